@@ -1,0 +1,1 @@
+"""Function generators and cameras behind two small interfaces."""

@@ -1,0 +1,1 @@
+"""Every figure, drawn once for the page, the report and export."""

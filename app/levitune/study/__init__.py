@@ -1,0 +1,1 @@
+"""Many simulated campaigns, to compare strategies."""

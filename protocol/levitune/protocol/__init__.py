@@ -1,0 +1,1 @@
+"""Messages, their msgpack encoding, sockets and keys."""

@@ -1,0 +1,1 @@
+"""Errors and value types that every layer shares."""

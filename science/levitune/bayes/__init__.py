@@ -1,0 +1,1 @@
+"""Priors, samplers, evidence, information and stopping, for any experiment."""

@@ -1,0 +1,109 @@
+"""What the loop needs from any kind of experiment, and what it gets back."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Protocol, Self, TypeVar
+
+import numpy as np
+from pydantic import JsonValue
+
+from levitune.base.values import Arrays, Floats, Value
+
+Setting = dict[str, float]
+"""The choices that define one experiment, by name, such as ``frequency_hz`` or ``time_d``."""
+
+Summary = TypeVar("Summary")
+
+
+@dataclass(frozen=True)
+class Observation:
+    """One completed experiment."""
+
+    setting: Setting
+    """As achieved, which may differ from what was asked for."""
+    table: Arrays
+    """The data, as numeric columns of equal length."""
+    elapsed_s: float | None = None
+    """Rig time from the start of the run to the end of this experiment, where it is known."""
+    left_out: dict[str, int] = field(default_factory=dict)
+    """How many rows, frames or tracks were left out, by reason."""
+
+
+class Estimate(Value):
+    """A posterior's median, standard deviation and central 90% interval."""
+
+    median: float
+    sd: float
+    q05: float
+    q95: float
+
+    @classmethod
+    def of(cls, samples: Floats) -> Self:
+        q05, median, q95 = np.quantile(samples, [0.05, 0.5, 0.95])
+        return cls(median=median, sd=float(np.std(samples)), q05=q05, q95=q95)
+
+
+class Check(Value):
+    """A test of the model. When it fails, the message says what is wrong and what to do."""
+
+    name: str
+    passed: bool
+    message: str = ""
+
+
+class Findings(Value):
+    """What the data say so far."""
+
+    parameters: dict[str, Estimate]
+    derived: dict[str, Estimate] = {}
+    log_evidence: float
+    log_evidence_sd: float = 0.0
+    hypotheses: dict[str, float] = {}
+    checks: list[Check] = []
+    experiments: list[dict[str, JsonValue]] = []
+    """One record for each observation, in order, to be merged with its setting."""
+    notes: list[str] = []
+    """Statements for the user that are neither numbers nor failed checks."""
+    latest_log_likelihood: float | None = None
+    """Posterior mean of ln p(latest data | parameters, earlier data), for realised information."""
+
+
+@dataclass(frozen=True)
+class Posterior:
+    findings: Findings
+    samples: Arrays
+    """Equally weighted draws, one column for each parameter and derived quantity."""
+    detail: Arrays = field(default_factory=dict)
+    """Whatever else the designer and the figures of this kind of experiment need."""
+
+
+@dataclass(frozen=True)
+class Proposal:
+    """The next experiment."""
+
+    setting: Setting
+    expected_bits: float
+    utility: Arrays = field(default_factory=dict)
+    """The candidates that were weighed, as columns of equal length, with ``expected_bits``."""
+
+
+class Science(Protocol[Summary]):
+    """Inference and design for one kind of experiment.
+
+    Each method is a pure function of its arguments and of the settings that built the object, so
+    work can be retried or moved to another machine and give the same answer.
+    """
+
+    def summarise(self, observation: Observation) -> Summary:
+        """Reduce one experiment to what inference needs. Raises `Unusable` if nothing is."""
+        ...
+
+    def infer(self, summaries: Sequence[Summary], rng: np.random.Generator) -> Posterior:
+        """The posterior given all experiments so far; with none, the prior."""
+        ...
+
+    def design(self, posterior: Posterior, rng: np.random.Generator) -> Proposal: ...
+
+
+class Unusable(Exception):
+    """An experiment gave nothing to learn from. The message says why."""

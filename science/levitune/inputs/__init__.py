@@ -1,0 +1,1 @@
+"""Tables and settings files as people save them."""

@@ -1,0 +1,1 @@
+"""The levitation cell: physics, likelihood, design and checks."""

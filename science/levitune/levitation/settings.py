@@ -1,0 +1,94 @@
+"""The settings that inference and design of a levitation cell depend on."""
+
+from itertools import pairwise
+from typing import Annotated, Literal, Self
+
+from pydantic import AfterValidator, Field, PositiveFloat, model_validator
+
+from levitune.base.values import Value
+from levitune.bayes.priors import LogNormal
+from levitune.levitation.materials import Fluid, Tracer
+
+Parameter = Literal["peak_rate_per_s", "resonance_hz", "half_width_hz", "spread"]
+
+
+def _ascending(limits: tuple[float, float]) -> tuple[float, float]:
+    if limits[0] > limits[1]:
+        raise ValueError("the lower limit must come first")
+    return limits
+
+
+def _band(limits: tuple[float, float]) -> tuple[float, float]:
+    if limits[0] == limits[1]:
+        raise ValueError("the two ends of the band must differ")
+    if limits[0] < 1e3:
+        raise ValueError(f"{limits[0]:g} Hz is far too low; write 3.5 MHz as 3.5e6")
+    return limits
+
+
+Range = Annotated[tuple[PositiveFloat, PositiveFloat], AfterValidator(_ascending)]
+
+
+class Search(Value):
+    band_hz: Annotated[Range, AfterValidator(_band)] = (3.5e6, 4.0e6)
+    frame_rate_hz: Range = (10.0, 1000.0)
+    frames: int = Field(default=100, ge=10, le=10_000)
+    release_s: PositiveFloat | None = Field(default=None, le=600)
+    """Fixes the release. Without it the designer chooses."""
+    hold_frequency_hz: PositiveFloat | None = None
+    aim: tuple[Parameter, ...] = Field(
+        default=("peak_rate_per_s", "resonance_hz", "half_width_hz"), min_length=1
+    )
+    """The parameters that the designer tries to pin down."""
+    per_second: bool = False
+    """Weigh information against rig time, rather than by the experiment."""
+
+    @model_validator(mode="after")
+    def _hold_inside_band(self) -> Self:
+        low, high = self.band_hz
+        if self.hold_frequency_hz is not None and not low <= self.hold_frequency_hz <= high:
+            raise ValueError(
+                f"hold_frequency_hz ({self.hold_frequency_hz:g}) is outside band_hz "
+                f"({low:g} to {high:g}), and the generator never leaves the band"
+            )
+        return self
+
+
+class CellPrior(Value):
+    peak_rate_per_s: LogNormal = LogNormal(median=20, log_sd=1.0)
+    half_width_hz: LogNormal = LogNormal(median=25e3, log_sd=0.7)
+    spread: LogNormal = LogNormal(median=0.25, log_sd=0.5)
+
+
+class Response(Value):
+    """Size against depth, as ``levitune calibrate`` measures it from a long fall.
+
+    Depth is given as the time that a typical tracer takes to fall there from the node. The last
+    point is the end of the usable range.
+    """
+
+    fall_s: tuple[float, ...] = Field(min_length=2, max_length=1000)
+    size_px: tuple[float, ...]
+    relative_sd: float = Field(default=0.02, ge=0, le=1)
+    """The uncertainty of the curve's shape, as a share of the change in size."""
+
+    @model_validator(mode="after")
+    def _is_a_curve(self) -> Self:
+        if len(self.fall_s) != len(self.size_px):
+            raise ValueError("fall_s and size_px must have the same length")
+        if self.fall_s[0] < 0 or any(a >= b for a, b in pairwise(self.fall_s)):
+            raise ValueError("fall_s must increase from zero or more")
+        if self.size_px[0] == self.size_px[-1]:
+            raise ValueError("size_px must change with depth")
+        return self
+
+
+class CellSettings(Value):
+    """Each field is a top-level key or section of the settings file."""
+
+    method: Literal["fall-and-probe", "published"] = "fall-and-probe"
+    search: Search = Search()
+    prior: CellPrior = CellPrior()
+    tracer: Tracer = Tracer()
+    fluid: Fluid = Fluid()
+    response: Response | None = None

@@ -1,0 +1,1 @@
+"""Kepler models, the periodogram and scheduling."""
