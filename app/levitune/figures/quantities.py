@@ -1,0 +1,116 @@
+"""Labels, units and rounding, from names such as ``resonance_hz``."""
+
+import math
+from dataclasses import dataclass
+
+from levitune.bayes.contract import Estimate
+
+# A longer suffix comes before any that it ends with.
+_UNITS = {
+    "hz_per_s": "Hz/s",
+    "mas_per_yr": "mas/yr",
+    "mas_yr": "mas/yr",
+    "per_s": "1/s",
+    "um_s": "µm/s",
+    "m_s": "m/s",
+    "j_m3": "J/m³",
+    "hz": "Hz",
+    "pa": "Pa",
+    "vpp": "Vpp",
+    "px": "px",
+    "um": "µm",
+    "nm": "nm",
+    "mm": "mm",
+    "ms": "ms",
+    "us": "µs",
+    "mas": "mas",
+    "rad": "rad",
+    "deg": "°",
+    "au": "au",
+    "mjup": "Jupiter masses",
+    "bits": "bits",
+    "s": "s",
+    "d": "d",
+    "m": "m",
+    "v": "V",
+}
+_PREFIXED = {"Hz", "Pa"}
+_PREFIXES = ((1e9, "G"), (1e6, "M"), (1e3, "k"))
+_SYMBOL_LETTERS = 2
+
+
+@dataclass(frozen=True)
+class Quantity:
+    """How to show a named number: divide it by `scale` and it is in `unit`."""
+
+    title: str
+    unit: str = ""
+    scale: float = 1.0
+
+    @property
+    def label(self) -> str:
+        """For an axis."""
+        return literal(f"{self.title} ({self.unit})" if self.unit else self.title)
+
+
+def literal(text: str) -> str:
+    """A user's text for a figure, where a dollar sign would otherwise start a formula."""
+    return text.replace("$", r"\$")
+
+
+def quantity(name: str, typical: float = 1.0) -> Quantity:
+    """`typical` chooses the prefix: ``quantity("resonance_hz", 3.7e6)`` is in MHz."""
+    suffix = next((suffix for suffix in _UNITS if name.endswith(f"_{suffix}")), "")
+    words = name.removesuffix(f"_{suffix}").replace("_", " ")
+    if name.endswith("_bits"):
+        words += " gain"
+    # A symbol keeps its case: a model may have both k and K.
+    title = words if len(words) <= _SYMBOL_LETTERS else words[0].upper() + words[1:]
+    unit = _UNITS.get(suffix, "")
+    if unit in _PREFIXED:
+        for scale, prefix in _PREFIXES:
+            if abs(typical) >= scale:
+                return Quantity(title, prefix + unit, scale)
+    return Quantity(title, unit)
+
+
+def label(name: str) -> str:
+    """An axis label in the name's own unit."""
+    return quantity(name).label
+
+
+@dataclass(frozen=True)
+class Rounded:
+    """An estimate as text, to the second digit of its standard deviation."""
+
+    title: str
+    unit: str
+    median: str
+    sd: str
+    q05: str
+    q95: str
+
+
+def rounded(name: str, estimate: Estimate) -> Rounded:
+    shown = quantity(name, estimate.median)
+    values = [v / shown.scale for v in (estimate.median, estimate.sd, estimate.q05, estimate.q95)]
+    # A heavy tail inflates the standard deviation, and the interval must keep its digits.
+    width = min(values[1], (values[3] - values[2]) / 2) or abs(values[0]) * 1e-4 or 1.0
+    place = math.floor(math.log10(width)) - 1
+    return Rounded(shown.title, shown.unit, *(_to_place(value, place) for value in values))
+
+
+def number(value: float, digits: int = 4) -> str:
+    """To `digits` significant figures, but never rounding the whole part."""
+    text = f"{value:.0f}" if 10 ** (digits - 1) <= abs(value) < 1e9 else f"{value:.{digits}g}"
+    return _minus(text)
+
+
+def _to_place(value: float, place: int) -> str:
+    if -8 <= place <= 5 or not value:
+        return _minus(f"{round(value, -place):z.{min(max(-place, 0), 8)}f}")
+    return _minus(f"{value:.{max(math.floor(math.log10(abs(value))) - place, 0)}e}")
+
+
+def _minus(text: str) -> str:
+    return "−" + text[1:] if text.startswith("-") else text
