@@ -1,0 +1,103 @@
+"""Expected information: the mutual information of a future measurement and the parameters."""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import logsumexp, ndtri
+
+from levitune.base.values import Floats
+
+BITS_PER_NAT = 1 / math.log(2)
+
+_NOISE_VALUES_PER_DRAW = 4
+_GOLDEN = (math.sqrt(5) - 1) / 2
+_EDGE = 3.5
+_CELLS_PER_BLOCK = 1 << 20
+
+
+class Information(NamedTuple):
+    nats: float
+    sd_nats: float
+    """The Monte Carlo error."""
+
+    @property
+    def bits(self) -> float:
+        return self.nats * BITS_PER_NAT
+
+
+def nested_monte_carlo(
+    draws: Floats,
+    simulate: Callable[[Floats, np.random.Generator], Floats],
+    log_likelihood: Callable[[Floats, Floats], Floats],
+    rng: np.random.Generator,
+    outer: int | None = None,
+) -> Information:
+    """The information in one design, for any likelihood.
+
+    `draws` are independent draws of the parameters along the first axis: the inner sample.
+    ``simulate(draws[:outer], rng)`` gives one data set for each of the first `outer` (by default,
+    all). ``log_likelihood(data, draws)`` gives every pairing, with shape (outer, inner).
+    """
+    data = simulate(draws[:outer], rng)
+    return information_of(log_likelihood(data, draws))
+
+
+def information_of(log_likelihood: Floats) -> Information:
+    """Nested Monte Carlo from ln p(data i | draw j), where draw i produced data set i.
+
+    The inner average includes the draw that produced the data. That keeps the estimate finite and
+    makes it a lower bound in expectation, which cannot exceed ln(inner).
+    """
+    outer, inner = log_likelihood.shape
+    gain = np.diagonal(log_likelihood) - logsumexp(log_likelihood, axis=1) + math.log(inner)
+    return Information(float(gain.mean()), float(gain.std() / math.sqrt(outer)))
+
+
+def normal_information(predictions: Floats, noise_sd: Floats, z: Floats) -> Information:
+    """Nested Monte Carlo for several values with independent normal noise, as matrix products.
+
+    `predictions` and `noise_sd` have shape (inner, values). `z` is standard normal with shape
+    (outer, values); reusing it across designs makes their differences far more precise.
+    """
+    centred = predictions - predictions.mean(axis=0)
+    data = centred[: len(z)] + noise_sd[: len(z)] * z
+    weight = noise_sd**-2.0
+    constant = np.sum(0.5 * weight * centred**2 + np.log(noise_sd), axis=1)
+    return information_of(data @ (weight * centred).T - 0.5 * data**2 @ weight.T - constant)
+
+
+def entropy_information(predictions: Floats, noise_sd: Floats | float) -> Floats:
+    """Maximum-entropy sampling: nats from one value with normal noise, for each design.
+
+    The information is the entropy of the predictive distribution less that of the noise.
+    `predictions` has shape (designs, draws) and `noise_sd` broadcasts to it. The entropy comes
+    from the spacings of sorted values, so it has no ceiling, and the noise is laid out on a
+    lattice, so the result is deterministic and small gains are not lost in scatter.
+    """
+    designs, draws = predictions.shape
+    count = draws * _NOISE_VALUES_PER_DRAW
+    ranks = np.argsort(np.argsort(np.arange(count) * _GOLDEN % 1))
+    noise = ndtri((ranks + 0.5) / count).reshape(draws, _NOISE_VALUES_PER_DRAW)
+    sd = np.broadcast_to(noise_sd, predictions.shape)
+    nats = np.empty(designs)
+    block = max(1, _CELLS_PER_BLOCK // count)
+    for rows in (slice(start, start + block) for start in range(0, designs, block)):
+        order = np.argsort(predictions[rows], axis=1)
+        centre, width = (np.take_along_axis(x[rows], order, 1) for x in (predictions, sd))
+        values = (centre - centre[:, :1])[..., None] + width[..., None] * noise
+        nats[rows] = _spacing_entropy(values.reshape(-1, count)) - np.log(width).mean(axis=1)
+    # The same estimator on the noise alone cancels the bias from the tails.
+    return np.maximum(nats - _spacing_entropy(noise.reshape(1, count)), 0.0)
+
+
+def _spacing_entropy(values: Floats) -> Floats:
+    """Entropy of each row, up to a constant that depends only on the row's length."""
+    ordered = np.sort(values, axis=1)
+    step = max(2, round(math.sqrt(values.shape[1]) / 3))
+    index = np.arange(1, values.shape[1] - 1, max(1, step // 8))
+    below, here, above = (np.take(ordered, index + k, 1, mode="clip") for k in (-step, 0, step))
+    # At the edge of a mode one side spans the gap to the next, which says nothing of the density.
+    spacing = np.minimum(above - below, _EDGE * np.minimum(above - here, here - below))
+    return np.asarray(np.log(np.maximum(spacing, 1e-300)).mean(axis=1))
