@@ -1,0 +1,157 @@
+"""The simulated cell: one physics for traces, frames and the simulated-rig actor."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.spatial import KDTree
+
+from levitune.base.values import Floats
+from levitune.sim.field import Pattern, typical_rate_per_s
+from levitune.sim.motion import LONGEST_STEP_S, integrate
+from levitune.sim.settings import Simulation
+from levitune.sim.spheres import EDGE_DIAMETERS, fill_cell, touching, view_um
+
+_ISOLATION_DIAMETERS = 3.0
+# The sideways flow turns slowly, so that a long run does not wash every tracer out of view.
+_FLOW_TURNS_PER_S = 1 / 600
+
+
+@dataclass(frozen=True)
+class Path:
+    """Where every sphere was at a series of times."""
+
+    depth_um: Floats
+    """(times, spheres), below the node."""
+    position_um: Floats
+    """(times, spheres, 2)."""
+
+
+class Cell:
+    """Time passes only through `drive`, so the outcome depends on the seed and the calls alone."""
+
+    def __init__(self, simulation: Simulation, seed: int) -> None:
+        self.simulation, self.seed = simulation, seed
+        self.time_s = 0.0
+        self.experiments = 0
+        """How many have begun."""
+        self.rng = self.stream("filling")
+        self.spheres = fill_cell(simulation, self.rng)
+        self._pattern = Pattern(view_um(simulation), self.stream("field"))
+        self.leader = self.spheres.leader.copy()
+        self.position_um = self.spheres.position_um.copy()
+        # The cell is half a wavelength deep, with the node in the middle.
+        half_depth_um = 1e6 * simulation.sound_speed_m_s / simulation.resonance_hz / 4
+        self.floor_um = np.maximum(half_depth_um - self.spheres.radius_um, 0.0)
+        self.depth_um = np.minimum(simulation.start_depth_um, self.floor_um)
+        self._clumped_until_s = 0.0
+        self.deviation = self._draw_deviation()
+        """Each sphere's ln rate less the typical one, in the present experiment."""
+
+    def stream(self, purpose: str) -> np.random.Generator:
+        """Random numbers for one purpose in this experiment, which no other draw disturbs."""
+        return np.random.default_rng([self.seed, self.experiments, *purpose.encode()])
+
+    def begin_experiment(self) -> None:
+        self.experiments += 1
+        self.rng = self.stream("motion")
+        if self.simulation.clumping:
+            self._clump()
+        self.deviation = self._draw_deviation()
+
+    def draw_onset_s(self) -> float:
+        """How long the field lags behind the command to switch on."""
+        mean, sd = self.simulation.onset_delay_s, self.simulation.onset_jitter_s
+        if mean == 0 or sd == 0:
+            return mean
+        return float(self.stream("onset").gamma((mean / sd) ** 2, sd**2 / mean))
+
+    @property
+    def resonance_hz(self) -> float:
+        return self.simulation.resonance_hz + self._shift_hz
+
+    def log_field(self, position_um: Floats) -> Floats:
+        """The uneven field's part of ln rate, at positions with x and y along the last axis."""
+        return self._lasting_sds()[1] * self._pattern(position_um)
+
+    def rates_per_s(self, frequency_hz: Floats) -> Floats:
+        """(frequencies, spheres), in the present experiment."""
+        typical = typical_rate_per_s(self.simulation, frequency_hz, self._shift_hz)
+        return np.outer(typical, np.exp(self.deviation) * self.spheres.rate_factor)
+
+    def drive(self, duration_s: Floats, frequency_hz: Floats) -> Path:
+        """Spend each duration at its frequency (zero for off); the path is at the end of each."""
+        pieces = np.maximum(np.ceil(duration_s / LONGEST_STEP_S), 1).astype(np.intp)
+        steps_s, driven_hz = np.repeat(duration_s / pieces, pieces), np.repeat(frequency_hz, pieces)
+        spheres, count = self.spheres, len(self.leader)
+        depth_um = integrate(
+            self.depth_um,
+            spheres.speed_um_s,
+            spheres.diffusivity_um2_s,
+            self.floor_um,
+            steps_s,
+            2e-6 * np.pi * driven_hz / self.simulation.sound_speed_m_s,
+            self.rates_per_s(driven_hz),
+            self.rng.standard_normal((len(steps_s), count)),
+        )[np.cumsum(pieces) - 1][:, self.leader]
+
+        times_s = self.time_s + np.concatenate([[0.0], np.cumsum(duration_s)])
+        turning = 2j * np.pi * _FLOW_TURNS_PER_S
+        flow = np.outer(np.diff(np.exp(turning * times_s)) / turning, spheres.sideways_um_s)
+        kick = np.sqrt(2 * np.outer(duration_s, spheres.diffusivity_um2_s))[..., None]
+        moves = np.stack([flow.real, flow.imag], axis=-1)
+        moves += kick * self.rng.standard_normal(moves.shape)
+        position_um = self.position_um + np.cumsum(moves, axis=0)[:, self.leader]
+
+        self.time_s = float(times_s[-1])
+        self.depth_um, self.position_um = depth_um[-1].copy(), position_um[-1].copy()
+        return Path(depth_um, position_um)
+
+    def isolated(self) -> NDArray[np.intp]:
+        """The tracers that a tracker could measure now: in view and with no neighbour."""
+        seen = self.position_um[self.spheres.kind != "twin"]
+        diameter_um, tracers = self.simulation.diameter_um, seen[: self.simulation.tracers]
+        neighbour_um = KDTree(seen).query(tracers, k=2)[0][:, 1]
+        to_edge_um = np.minimum(tracers, view_um(self.simulation) - tracers).min(axis=1)
+        return np.flatnonzero(
+            (neighbour_um > _ISOLATION_DIAMETERS * diameter_um)
+            & (to_edge_um > EDGE_DIAMETERS * diameter_um)
+        )
+
+    @property
+    def _shift_hz(self) -> float:
+        return self.simulation.drift_hz_per_experiment * max(self.experiments - 1, 0)
+
+    def _lasting_sds(self) -> tuple[float, float]:
+        """Of ln rate, by size and by place. The rate goes as r², as far as the share has room."""
+        lasting = self.simulation.spread * math.sqrt(self.simulation.lasting_share)
+        by_size = min(2 * self.simulation.diameter_spread, lasting)
+        return by_size, math.sqrt(lasting**2 - by_size**2)
+
+    def _draw_deviation(self) -> Floats:
+        simulation = self.simulation
+        log_size = np.log(2 * self.spheres.radius_um / simulation.diameter_um)
+        by_size = self._lasting_sds()[0] * log_size / (simulation.diameter_spread or 1)
+        fresh_sd = simulation.spread * math.sqrt(1 - simulation.lasting_share)
+        fresh = fresh_sd * self.stream("deviation").standard_normal(len(log_size))
+        return np.asarray(by_size + self.log_field(self.position_um) + fresh)
+
+    def _clump(self) -> None:
+        """Some single tracers join their nearest neighbour, between two recordings."""
+        rng, count = self.stream("clumping"), len(self.leader)
+        half_lives = (self.time_s - self._clumped_until_s) / self.simulation.clumping_half_life_s
+        self._clumped_until_s = self.time_s
+        for sphere in np.flatnonzero(rng.random(count) > 0.5**half_lives):
+            single = np.bincount(self.leader, minlength=count)[self.leader] == 1
+            if count == 1 or not single[sphere] or self.spheres.kind[sphere] == "stuck":
+                continue
+            gaps = np.linalg.norm(self.position_um - self.position_um[sphere], axis=1)
+            gaps[sphere] = np.inf
+            nearest = np.argmin(gaps)
+            # A pair of singles costs two tracers, so it forms half as often.
+            if single[nearest] and rng.random() < 0.5:
+                continue
+            clump = self.position_um[self.leader == self.leader[nearest]]
+            self.position_um[sphere] = touching(clump, self.simulation.diameter_um, rng)
+            self.leader[sphere] = self.leader[nearest]
