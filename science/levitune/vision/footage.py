@@ -1,0 +1,122 @@
+"""Footage of any kind as a stream of grey frames with their times."""
+
+import math
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from levitune.base.errors import InputError
+from levitune.vision.formats import highspeed, stills, tiff, video
+from levitune.vision.formats.source import Picture, Pixels, Source, check_count, damaged, grey
+
+_READERS: dict[str, Callable[[Path], AbstractContextManager[Source]]] = {
+    **dict.fromkeys(stills.TIFF_SUFFIXES, tiff.read),
+    **dict.fromkeys(stills.SUFFIXES, stills.read),
+    **dict.fromkeys(video.SUFFIXES, video.read),
+    **dict.fromkeys(highspeed.SUFFIXES, highspeed.read),
+}
+
+
+class Frame(NamedTuple):
+    number: int
+    """From 0, counting the frames that the file holds."""
+    pixels: Pixels
+    time_s: float | None
+    """From the first frame. None when neither the file nor the caller gives a rate."""
+
+
+class Footage:
+    """Open footage. Its frames can be read once, and only one is in memory at a time."""
+
+    def __init__(self, path: Path, source: Source) -> None:
+        self.path, self._source = path, source
+        self.count, self.ignored = source.count, list(source.ignored)
+        self.frame_rate_hz = source.frame_rate_hz
+        self.dropped = 0
+        """Frames so far that the numbering or the times show to be missing."""
+        steps_s = np.diff(source.stamps_s)
+        self._stamped = len(source.stamps_s) == source.count and steps_s.size and min(steps_s) > 0
+        if self._stamped:
+            self.frame_rate_hz = 1 / float(np.median(steps_s))
+
+    def timing(self, frame_rate_hz: float | None = None) -> str | None:
+        """Where the times of ``frames`` come from, in words, or None if there are none."""
+        own_hz = self.frame_rate_hz
+        if self._stamped:
+            return f"the camera's time stamps, {own_hz:.6g} frames/s"
+        if frame_rate_hz and not self._agrees(frame_rate_hz):
+            other = f" (the file states {own_hz:.6g})" if own_hz else ""
+            return f"the given {frame_rate_hz:g} frames/s{other}"
+        return f"the file's own {own_hz:.6g} frames/s" if own_hz else None
+
+    def frames(self, frame_rate_hz: float | None = None) -> Iterator[Frame]:
+        """A camera's time stamps come first, then the given rate, then the file's own.
+
+        The given rate overrules the file's because fast footage is often saved to play slowly.
+        """
+        if frame_rate_hz is not None and not 0 < frame_rate_hz < math.inf:
+            raise InputError(f"The frame rate must be a positive number, not {frame_rate_hz:g}.")
+        number, shape = 0, None
+        while True:
+            with _decoding(self.path, number, self.count):
+                picture = next(self._source.pictures, None)
+                if picture is None:
+                    break
+                pixels = grey(picture.pixels)
+            check_count(self.path, number + 1)
+            shape = shape or pixels.shape
+            if pixels.shape != shape:
+                raise InputError(
+                    f"{self.path}: frame {number + 1} is {pixels.shape[1]} × {pixels.shape[0]} "
+                    f"pixels, and the frames before it are {shape[1]} × {shape[0]}."
+                )
+            self.dropped = picture.tick - number
+            yield Frame(number, pixels, self._time_s(number, picture, frame_rate_hz))
+            number += 1
+        if number == 0:
+            raise InputError(f"{self.path} holds no frames.")
+
+    def _agrees(self, frame_rate_hz: float) -> bool:
+        return math.isclose(frame_rate_hz, self.frame_rate_hz or 0, rel_tol=0.005)
+
+    def _time_s(self, number: int, picture: Picture, frame_rate_hz: float | None) -> float | None:
+        if self._stamped:
+            return self._source.stamps_s[number] - self._source.stamps_s[0]
+        if frame_rate_hz and not self._agrees(frame_rate_hz):
+            return picture.tick / frame_rate_hz
+        if picture.playback_s is not None:
+            return picture.playback_s
+        return picture.tick / self.frame_rate_hz if self.frame_rate_hz else None
+
+
+@contextmanager
+def open_footage(path: Path | str) -> Iterator[Footage]:
+    """Open a video, a stack, an image or a folder of numbered images."""
+    path = Path(path)
+    if not path.exists():
+        raise InputError(f"{path} does not exist.")
+    read = stills.read if path.is_dir() else _READERS.get(path.suffix.lower())
+    if read is None:
+        kinds = ", ".join(suffix[1:] for suffix in _READERS)
+        raise InputError(f"{path} is not footage of a known kind: {kinds}, or a folder of images.")
+    if path.is_file() and path.stat().st_size == 0:
+        raise InputError(f"{path} is empty.")
+    with ExitStack() as stack:
+        with _decoding(path, 0, None):
+            source = stack.enter_context(read(path))
+        yield Footage(path, source)
+
+
+@contextmanager
+def _decoding(path: Path, number: int, count: int | None) -> Iterator[None]:
+    try:
+        yield
+    except InputError:
+        raise
+    except PermissionError as error:
+        raise InputError(f"{error.filename or path} cannot be read: permission denied.") from error
+    except Exception as error:  # Decoders have no common error for bad data.
+        raise damaged(path, number, count) from error

@@ -1,0 +1,1 @@
+"""One reader for each kind of footage. Each is a context manager that gives a ``Source``."""
