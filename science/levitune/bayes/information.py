@@ -95,7 +95,7 @@ def entropy_information(predictions: Floats, noise_sd: Floats | float) -> Floats
 def _spacing_entropy(values: Floats) -> Floats:
     """Entropy of each row, up to a constant that depends only on the row's length."""
     ordered = np.sort(values, axis=1)
-    step = max(2, round(math.sqrt(values.shape[1]) / 3))
+    step = max(2, round(math.sqrt(values.shape[1]) / 2.4))
     index = np.arange(1, values.shape[1] - 1, max(1, step // 8))
     below, here, above = (np.take(ordered, index + k, 1, mode="clip") for k in (-step, 0, step))
     # At the edge of a mode one side spans the gap to the next, which says nothing of the density.
