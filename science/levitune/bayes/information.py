@@ -2,10 +2,12 @@
 
 import math
 from collections.abc import Callable
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import logsumexp, ndtri
+from numpy.typing import NDArray
+from scipy.special import ndtri
 
 from levitune.base.values import Floats
 
@@ -44,15 +46,19 @@ def nested_monte_carlo(
     return information_of(log_likelihood(data, draws))
 
 
-def information_of(log_likelihood: Floats) -> Information:
+def information_of(log_likelihood: Floats, produced: NDArray[np.intp] | None = None) -> Information:
     """Nested Monte Carlo from ln p(data i | draw j), where draw i produced data set i.
 
+    Where draws give the same data, list it once, and draw j produced data set ``produced[j]``.
     The inner average includes the draw that produced the data. That keeps the estimate finite and
     makes it a lower bound in expectation, which cannot exceed ln(inner).
     """
-    outer, inner = log_likelihood.shape
-    gain = np.diagonal(log_likelihood) - logsumexp(log_likelihood, axis=1) + math.log(inner)
-    return Information(float(gain.mean()), float(gain.std() / math.sqrt(outer)))
+    rows = np.arange(len(log_likelihood)) if produced is None else produced
+    top = log_likelihood.max(axis=1)
+    # Clipped because numbers that underflow take many times as long.
+    evidence = top + np.log(np.exp(np.maximum(log_likelihood - top[:, None], -60)).mean(axis=1))
+    gain = log_likelihood[rows, np.arange(len(rows))] - evidence[rows]
+    return Information(float(gain.mean()), float(gain.std() / math.sqrt(len(rows))))
 
 
 def normal_information(predictions: Floats, noise_sd: Floats, z: Floats) -> Information:
@@ -78,8 +84,7 @@ def entropy_information(predictions: Floats, noise_sd: Floats | float) -> Floats
     """
     designs, draws = predictions.shape
     count = draws * _NOISE_VALUES_PER_DRAW
-    ranks = np.argsort(np.argsort(np.arange(count) * _GOLDEN % 1))
-    noise = ndtri((ranks + 0.5) / count).reshape(draws, _NOISE_VALUES_PER_DRAW)
+    noise, noise_entropy = _lattice(draws)
     sd = np.broadcast_to(noise_sd, predictions.shape)
     nats = np.empty(designs)
     block = max(1, _CELLS_PER_BLOCK // count)
@@ -89,7 +94,16 @@ def entropy_information(predictions: Floats, noise_sd: Floats | float) -> Floats
         values = (centre - centre[:, :1])[..., None] + width[..., None] * noise
         nats[rows] = _spacing_entropy(values.reshape(-1, count)) - np.log(width).mean(axis=1)
     # The same estimator on the noise alone cancels the bias from the tails.
-    return np.maximum(nats - _spacing_entropy(noise.reshape(1, count)), 0.0)
+    return np.maximum(nats - noise_entropy, 0.0)
+
+
+@lru_cache(maxsize=8)
+def _lattice(draws: int) -> tuple[Floats, float]:
+    """Standard normal values that cover their range evenly within any run of draws."""
+    count = draws * _NOISE_VALUES_PER_DRAW
+    ranks = np.argsort(np.argsort(np.arange(count) * _GOLDEN % 1))
+    noise = ndtri((ranks + 0.5) / count)
+    return noise.reshape(draws, -1), float(_spacing_entropy(noise[None])[0])
 
 
 def _spacing_entropy(values: Floats) -> Floats:

@@ -1,0 +1,38 @@
+"""The settings that a user's experiment can choose between."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from levitune.base.errors import InputError
+from levitune.base.values import Arrays
+
+MAX_CANDIDATES = 100_000
+
+
+def candidate_columns(candidates: Any) -> Arrays:
+    """One row for each candidate: the grid of a mapping's values, or a DataFrame's own rows."""
+    if not hasattr(candidates, "items") or not len(candidates):
+        raise InputError("candidates must give values for each setting, as {'time_s': [1, 2, 3]}")
+    columns = {str(name): _numbers(name, values) for name, values in candidates.items()}
+    is_grid = isinstance(candidates, Mapping)
+    lengths = [len(column) for column in columns.values()]
+    count = math.prod(lengths) if is_grid else lengths[0]
+    if count > MAX_CANDIDATES:
+        raise InputError(f"there are {count:,} candidates, and the limit is {MAX_CANDIDATES:,}")
+    if not is_grid:
+        return columns
+    grids = np.meshgrid(*columns.values(), indexing="ij")
+    return {name: grid.ravel() for name, grid in zip(columns, grids, strict=True)}
+
+
+def _numbers(name: str, values: Any) -> Any:
+    try:
+        column = np.array(values, dtype=float, ndmin=1)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"the candidates for '{name}' must be numbers: {error}") from error
+    if column.ndim != 1 or not column.size or not np.isfinite(column).all():
+        raise InputError(f"the candidates for '{name}' must be a flat list of finite numbers")
+    return column
