@@ -1,0 +1,95 @@
+"""Files that appear whole or not at all, and hold numbers exactly."""
+
+import os
+import zipfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import IO
+
+import numpy as np
+
+from levitune.base.errors import InputError
+from levitune.base.values import Arrays
+
+
+@contextmanager
+def whole_file(path: Path, *, private: bool = False) -> Iterator[IO[bytes]]:
+    """Write, sync, then rename. A private file is readable by its owner alone from the start."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(path.name + ".partial")
+    mode = 0o600 if private else 0o666
+    try:
+        with open(partial, "wb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+    sync_folder(path.parent)
+
+
+def write_text(path: Path, text: str, *, private: bool = False) -> None:
+    with whole_file(path, private=private) as file:
+        file.write(text.encode())
+
+
+def sync_file(path: Path) -> None:
+    with path.open("rb+") as file:
+        os.fsync(file.fileno())
+
+
+def sync_folder(path: Path) -> None:
+    """Make new names durable. Windows cannot open a folder, and journals names by itself."""
+    with suppress(OSError):
+        descriptor = os.open(path, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
+def write_table(path: Path, table: Arrays) -> None:
+    from levitune.inputs.csv_file import csv_text  # pandas is slow to import, and readers lack it
+
+    wide = {"b": np.uint8, "f": np.float64}
+    write_text(
+        path, csv_text({n: c.astype(wide.get(c.dtype.kind, c.dtype)) for n, c in table.items()})
+    )
+
+
+def read_table(path: Path, columns: Mapping[str, str]) -> Arrays:
+    """`columns` gives each column's name and numpy type, in order."""
+    with _unreadable_reported(path):
+        lines = path.read_text("utf-8").splitlines()[1:]
+        rows = np.empty(0, list(columns.items()))
+        if lines and columns:
+            rows = np.loadtxt(lines, rows.dtype, delimiter=",", ndmin=1)
+    return {name: np.ascontiguousarray(rows[name]) for name in columns}
+
+
+def write_arrays(path: Path, groups: Mapping[str, Arrays]) -> None:
+    flat = {f"{group}/{name}": a for group, arrays in groups.items() for name, a in arrays.items()}
+    with whole_file(path) as file:
+        np.savez(file, allow_pickle=False, **flat)
+
+
+def read_arrays(path: Path, group: str) -> Arrays:
+    prefix = f"{group}/"
+    with _unreadable_reported(path), np.load(path, allow_pickle=False) as stored:
+        return {n.removeprefix(prefix): stored[n] for n in stored.files if n.startswith(prefix)}
+
+
+def read_text(path: Path) -> str:
+    with _unreadable_reported(path):
+        return path.read_text("utf-8")
+
+
+@contextmanager
+def _unreadable_reported(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, ValueError, EOFError, zipfile.BadZipFile) as error:
+        reason = error.strerror if isinstance(error, OSError) else error
+        raise InputError(f"{path} is part of the run but cannot be read: {reason}") from None

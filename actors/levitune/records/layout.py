@@ -1,0 +1,26 @@
+"""Where everything is in a run directory."""
+
+from pathlib import Path
+
+FORMAT = 1
+JOURNAL = "journal.sqlite"
+SETTINGS = "settings.toml"
+RESULT = "result.json"
+SUMMARY = "summary.png"
+CONTROL = "control.json"
+LOCK = "run.lock"
+LOGS = "logs"
+
+TABLE = "table.csv"
+PREVIEW = "preview.npz"
+
+FINDINGS = "findings.json"
+ARRAYS = "arrays.npz"
+
+
+def attempt_folder(run: Path, attempt: int) -> Path:
+    return run / "attempts" / f"{attempt:04d}"
+
+
+def cycle_folder(run: Path, cycle: int) -> Path:
+    return run / "cycles" / f"{cycle:04d}"

@@ -1,0 +1,200 @@
+"""The supervisor's side of a run directory. Writes happen in order, in a thread of their own."""
+
+import asyncio
+import shutil
+import sqlite3
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from functools import partial
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+import filelock
+import tomli_w
+
+from levitune.base.errors import InputError, RunError
+from levitune.bayes.contract import Observation, Posterior, Proposal
+from levitune.bayes.progress import Result
+from levitune.records import events, files, layout
+from levitune.records.journal import Journal, create_journal
+from levitune.records.reader import Run, is_run
+
+_MB = 1e6
+
+
+@contextmanager
+def claimed(path: Path) -> Iterator[None]:
+    """Be the only supervisor of a run. The system lets go of the lock if the process dies."""
+    lock = filelock.FileLock(
+        path / layout.LOCK, timeout=0.2
+    )  # `is_claimed` holds it for an instant
+    try:
+        lock.acquire()
+    except filelock.Timeout:
+        raise InputError(
+            f"{path} is open in another levitune. See it with `levitune status`, or end it with "
+            "`levitune stop`."
+        ) from None
+    except OSError as error:
+        raise InputError(f"{path} cannot be written: {error.strerror}") from None
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def is_claimed(path: Path) -> bool:
+    try:
+        with filelock.FileLock(path / layout.LOCK, timeout=0):
+            return False
+    except OSError as error:
+        return isinstance(error, filelock.Timeout)
+
+
+def require_unused(path: Path) -> None:
+    if is_run(path):
+        raise InputError(
+            f"{path} already holds a run, which is never overwritten. Choose another --out, or "
+            "carry it on with `levitune resume`."
+        )
+    # A crash at the very start leaves only these, and nothing is lost by starting again.
+    traces = {layout.LOCK, "journal.partial", "journal.partial-journal"}
+    if path.exists() and (not path.is_dir() or {p.name for p in path.iterdir()} - traces):
+        raise InputError(f"{path} exists and is not an empty folder. Choose another --out.")
+
+
+def create_run(path: Path, created: events.Created) -> None:
+    require_unused(path)
+    try:
+        path.mkdir(parents=True, exist_ok=True)
+        with claimed(path):
+            require_unused(path)
+            create_journal(path / layout.JOURNAL, created)
+    except (OSError, sqlite3.Error) as error:
+        raise InputError(f"{path} cannot be written: {_reason(error)}") from None
+    files.sync_folder(path)
+
+
+def require_space(path: Path, needed_bytes: float, purpose: str) -> None:
+    existing = next(p for p in (path.absolute(), *path.absolute().parents) if p.exists())
+    if (free := shutil.disk_usage(existing).free) < needed_bytes:
+        raise RunError(
+            f"the disk that holds {path} has {free / _MB:,.0f} MB free, and {purpose} needs "
+            f"{needed_bytes / _MB:,.0f} MB with the reserve. Free some space."
+        )
+
+
+class Writer:
+    """Each method queues its work and returns. `flush` waits until all of it is on disk."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.run = Run(path)
+        """Up to date after every `flush`."""
+        self._journal = Journal(path / layout.JOURNAL)
+        self._thread = ThreadPoolExecutor(1, thread_name_prefix="records")
+        self._error: Exception | None = None
+        self._thread.submit(import_module, "levitune.inputs.csv_file")  # before it is waited for
+
+    def add(self, event: events.Event) -> None:
+        self._queue(partial(self._journal.append, event))
+
+    def settle(self, settings: dict[str, Any], instruments: dict[str, Any]) -> None:
+        self.add(events.Settled(settings=settings, instruments=instruments))
+        whole = _without_none({**settings, "simulation": self.run.simulation})
+        text = (
+            f"# As resolved for this run, which has seed {self.run.seed}.\n{tomli_w.dumps(whole)}"
+        )
+        self._queue(partial(files.write_text, self.path / layout.SETTINGS, text))
+
+    def observed(self, attempt: int, observation: Observation) -> None:
+        folder = layout.attempt_folder(self.path, attempt)
+        self._queue(partial(files.write_table, folder / layout.TABLE, observation.table))
+        self._queue(partial(files.sync_folder, folder.parent))
+        self.add(
+            events.Observed(
+                attempt=attempt,
+                setting=observation.setting,
+                elapsed_s=observation.elapsed_s,
+                left_out=observation.left_out,
+                columns={name: column.dtype.name for name, column in observation.table.items()},
+            )
+        )
+
+    def attached(self, attempt: int) -> None:
+        """Take charge of the files that the experiment's actors put in the attempt's folder."""
+
+        def adopt() -> None:
+            folder = layout.attempt_folder(self.path, attempt)
+            found = [p for p in sorted(folder.glob("*")) if p.is_file() and p.name != layout.TABLE]
+            if found := [path for path in found if path.suffix != ".partial"]:
+                for path in found:
+                    files.sync_file(path)
+                files.sync_folder(folder)
+                self._journal.append(
+                    events.Attached(attempt=attempt, files=[p.name for p in found])
+                )
+
+        self._queue(adopt)
+
+    def concluded(
+        self, event: events.Concluded, posterior: Posterior, proposal: Proposal, result: Result
+    ) -> None:
+        def store() -> None:
+            folder = layout.cycle_folder(self.path, event.cycle)
+            groups = {"samples": posterior.samples, "detail": posterior.detail}
+            files.write_arrays(folder / layout.ARRAYS, {**groups, "utility": proposal.utility})
+            files.write_text(folder / layout.FINDINGS, posterior.findings.model_dump_json())
+            files.write_text(folder / layout.RESULT, result.model_dump_json())
+            files.sync_folder(folder.parent)
+
+        self._queue(store)
+        self.add(event)
+        self.publish(result)
+
+    def publish(self, result: Result) -> None:
+        def store() -> None:
+            # Windows cannot replace a file that is open in an editor; the cycle's copy remains.
+            with suppress(PermissionError):
+                files.write_text(self.path / layout.RESULT, result.model_dump_json(indent=2) + "\n")
+
+        self._queue(store)
+
+    async def flush(self) -> None:
+        await asyncio.shield(asyncio.wrap_future(self._thread.submit(self.run.refresh)))
+        if isinstance(self._error, OSError | sqlite3.Error):
+            raise RunError(
+                f"{self.path} cannot be written: {_reason(self._error)}. Put that right, then "
+                "carry on with `levitune resume`."
+            )
+        if self._error is not None:
+            raise self._error
+
+    def close(self, ending: events.Ended) -> None:
+        self._thread.shutdown()
+        with suppress(sqlite3.Error):  # on a full disk the run simply reads as interrupted
+            self._journal.append(ending)
+        self._journal.close()
+
+    def _queue(self, write: Callable[[], None]) -> None:
+        def unless_broken() -> None:
+            # After one failure nothing more is written, so the journal never names a missing file.
+            if self._error is None:
+                try:
+                    write()
+                except Exception as error:
+                    self._error = error
+
+        self._thread.submit(unless_broken)
+
+
+def _reason(error: Exception) -> str:
+    return str(getattr(error, "strerror", None) or error)
+
+
+def _without_none(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _without_none(item) for key, item in value.items() if item is not None}
+    return value
