@@ -8,10 +8,11 @@ from numpy.typing import NDArray
 from scipy.spatial import KDTree
 
 from levitune.base.values import Floats
+from levitune.sim.clumping import Clumping
 from levitune.sim.field import Pattern, typical_rate_per_s
 from levitune.sim.motion import LONGEST_STEP_S, integrate
 from levitune.sim.settings import Simulation
-from levitune.sim.spheres import EDGE_DIAMETERS, fill_cell, touching, view_um
+from levitune.sim.spheres import EDGE_DIAMETERS, fill_cell, view_um
 
 _ISOLATION_DIAMETERS = 3.0
 # The sideways flow turns slowly, so that a long run does not wash every tracer out of view.
@@ -29,7 +30,7 @@ class Path:
 
 
 class Cell:
-    """Time passes only through `drive`, so the outcome depends on the seed and the calls alone."""
+    """Time passes only when asked to, so the outcome depends on the seed and the calls alone."""
 
     def __init__(self, simulation: Simulation, seed: int) -> None:
         self.simulation, self.seed = simulation, seed
@@ -45,7 +46,7 @@ class Cell:
         half_depth_um = 1e6 * simulation.sound_speed_m_s / simulation.resonance_hz / 4
         self.floor_um = np.maximum(half_depth_um - self.spheres.radius_um, 0.0)
         self.depth_um = np.minimum(simulation.start_depth_um, self.floor_um)
-        self._clumped_until_s = 0.0
+        self._clumping = Clumping(simulation, self.spheres, self.stream("clumping"))
         self.deviation = self._draw_deviation()
         """Each sphere's ln rate less the typical one, in the present experiment."""
 
@@ -57,7 +58,7 @@ class Cell:
         self.experiments += 1
         self.rng = self.stream("motion")
         if self.simulation.clumping:
-            self._clump()
+            self._clumping.advance(self.time_s, self.leader, self.position_um)
         self.deviation = self._draw_deviation()
 
     def draw_onset_s(self) -> float:
@@ -96,17 +97,28 @@ class Cell:
             self.rng.standard_normal((len(steps_s), count)),
         )[np.cumsum(pieces) - 1][:, self.leader]
 
+        self.depth_um = depth_um[-1].copy()
+        return Path(depth_um, self.drift(duration_s))
+
+    def follow(self, after_s: Floats, frequency_hz: float, on_after_s: float) -> Path:
+        """The path at times from now, in an array of any shape, with a field that may come on."""
+        ends_s = np.union1d(after_s, np.clip(on_after_s, 0, after_s.max()))
+        driven_hz = np.where(ends_s > on_after_s, frequency_hz, 0.0)
+        path = self.drive(np.diff(ends_s, prepend=0), driven_hz)
+        wanted = np.searchsorted(ends_s, after_s)
+        return Path(path.depth_um[wanted], path.position_um[wanted])
+
+    def drift(self, duration_s: Floats) -> Floats:
+        """Let time pass for the sideways motion alone. Returns positions (times, spheres, 2)."""
         times_s = self.time_s + np.concatenate([[0.0], np.cumsum(duration_s)])
         turning = 2j * np.pi * _FLOW_TURNS_PER_S
-        flow = np.outer(np.diff(np.exp(turning * times_s)) / turning, spheres.sideways_um_s)
-        kick = np.sqrt(2 * np.outer(duration_s, spheres.diffusivity_um2_s))[..., None]
+        flow = np.outer(np.diff(np.exp(turning * times_s)) / turning, self.spheres.sideways_um_s)
+        kick = np.sqrt(2 * np.outer(duration_s, self.spheres.diffusivity_um2_s))[..., None]
         moves = np.stack([flow.real, flow.imag], axis=-1)
         moves += kick * self.rng.standard_normal(moves.shape)
-        position_um = self.position_um + np.cumsum(moves, axis=0)[:, self.leader]
-
-        self.time_s = float(times_s[-1])
-        self.depth_um, self.position_um = depth_um[-1].copy(), position_um[-1].copy()
-        return Path(depth_um, position_um)
+        position_um: Floats = self.position_um + np.cumsum(moves, axis=0)[:, self.leader]
+        self.time_s, self.position_um = float(times_s[-1]), position_um[-1].copy()
+        return position_um
 
     def isolated(self) -> NDArray[np.intp]:
         """The tracers that a tracker could measure now: in view and with no neighbour."""
@@ -136,22 +148,3 @@ class Cell:
         fresh_sd = simulation.spread * math.sqrt(1 - simulation.lasting_share)
         fresh = fresh_sd * self.stream("deviation").standard_normal(len(log_size))
         return np.asarray(by_size + self.log_field(self.position_um) + fresh)
-
-    def _clump(self) -> None:
-        """Some single tracers join their nearest neighbour, between two recordings."""
-        rng, count = self.stream("clumping"), len(self.leader)
-        half_lives = (self.time_s - self._clumped_until_s) / self.simulation.clumping_half_life_s
-        self._clumped_until_s = self.time_s
-        for sphere in np.flatnonzero(rng.random(count) > 0.5**half_lives):
-            single = np.bincount(self.leader, minlength=count)[self.leader] == 1
-            if count == 1 or not single[sphere] or self.spheres.kind[sphere] == "stuck":
-                continue
-            gaps = np.linalg.norm(self.position_um - self.position_um[sphere], axis=1)
-            gaps[sphere] = np.inf
-            nearest = np.argmin(gaps)
-            # A pair of singles costs two tracers, so it forms half as often.
-            if single[nearest] and rng.random() < 0.5:
-                continue
-            clump = self.position_um[self.leader == self.leader[nearest]]
-            self.position_um[sphere] = touching(clump, self.simulation.diameter_um, rng)
-            self.leader[sphere] = self.leader[nearest]

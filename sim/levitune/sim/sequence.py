@@ -20,16 +20,12 @@ def frame_times_s(setting: Setting, film_fall: bool = True) -> Floats:
 
 
 def perform(cell: Cell, setting: Setting, times_s: Floats) -> Path:
-    """Run the next experiment, and return the path at `times_s`, in any order, after the hold."""
+    """Run the next experiment, and return the path at `times_s`, an array of any shape."""
     cell.begin_experiment()
     _hold(cell, setting)
-    onset_s, start_s = cell.draw_onset_s(), -setting["release_s"]
-    ends_s = np.union1d(np.maximum(times_s, start_s), [0.0, onset_s])
-    path = cell.drive(
-        np.diff(ends_s, prepend=start_s), np.where(ends_s > onset_s, setting["frequency_hz"], 0.0)
-    )
-    wanted = np.searchsorted(ends_s, times_s)
-    return Path(path.depth_um[wanted], path.position_um[wanted])
+    release_s = setting["release_s"]
+    after_s = np.maximum(release_s + times_s, 0.0)
+    return cell.follow(after_s, setting["frequency_hz"], release_s + cell.draw_onset_s())
 
 
 def _hold(cell: Cell, setting: Setting) -> None:

@@ -25,12 +25,18 @@ class Optics(Value):
 
     pixel_um: float = Field(default=2.14, ge=0.1, le=20)
     appearance: Literal["dark", "bright", "ringed"] = "dark"
-    numerical_aperture: float = Field(default=0.3, ge=0.05, le=0.9)
+    """An opaque bead, a glowing one on a dim ground, or a clear one that acts as a lens."""
+    numerical_aperture: float = Field(default=0.3, ge=0.05, le=0.6)
+    coherence: float = Field(default=0.9, ge=0, le=1)
+    """The condenser's aperture over the objective's. Zero is a plane wave."""
     wavelength_um: float = Field(default=0.55, ge=0.3, le=1.1)
     background: float = Field(default=0.6, gt=0, le=2)
     """The mean brightness, as a share of the sensor's range."""
-    full_well_electrons: PositiveFloat = 10_000.0
-    read_noise_electrons: NonNegativeFloat = 8.0
+    stray_light: float = Field(default=0.35, ge=0, lt=1)
+    """The share of the light that carries no image, having been scattered by glass and walls."""
+    full_scale_electrons: PositiveFloat = 1000.0
+    """Few, because short exposures need a high gain."""
+    read_noise_electrons: NonNegativeFloat = 3.0
     bits: Literal[8, 10, 12, 16] = 8
     uneven_light: float = Field(default=0.15, ge=0, le=0.9)
     """The share of the light that is lost from the brightest point to the dimmest."""
