@@ -1,6 +1,7 @@
 """The figures of each kind of experiment, and drawing one of them."""
 
 import importlib
+from collections.abc import Iterator
 from pathlib import Path
 
 from matplotlib.figure import Figure
@@ -12,11 +13,16 @@ _MODULES = {"levitation": "levitune.figures.levitation", "orbit": "levitune.figu
 _ANY_MODEL = "levitune.figures.model"
 
 
-def plots(scene: Scene) -> list[Plot]:
+def plots(scene: Scene, *, live: bool = False) -> list[Plot]:
     """The figures that this scene has. The first is its summary."""
-    modules = (_MODULES.get(scene.kind, _ANY_MODEL), "levitune.figures.common")
-    offered = [plot for name in modules for plot in importlib.import_module(name).PLOTS]
-    return [plot for plot in offered if plot.applies(scene)]
+    return list(_applying(scene, live))
+
+
+def _applying(scene: Scene, live: bool = False) -> Iterator[Plot]:
+    for name in (_MODULES.get(scene.kind, _ANY_MODEL), "levitune.figures.common"):
+        for plot in importlib.import_module(name).PLOTS:
+            if (plot.live or not live) and plot.applies(scene):
+                yield plot
 
 
 def draw(plot: Plot, scene: Scene, theme: Theme = "light") -> Figure:
@@ -36,4 +42,4 @@ def render(
 def save_summary(scene: Scene, path: Path) -> None:
     """Save the one figure that shows the answer, as SVG, PDF or PNG by the name's ending."""
     with themed():
-        save(draw(plots(scene)[0], scene), path)
+        save(draw(next(_applying(scene)), scene), path)

@@ -10,6 +10,8 @@ from levitune.bayes.progress import Result
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+    from levitune.records.preview import Preview
+
 
 @dataclass(frozen=True)
 class Scene:
@@ -27,6 +29,10 @@ class Scene:
     """The parameters after 0, 1, 2, … experiments. An analysis has none."""
     about: Mapping[str, str] = field(default_factory=dict)
     """Facts for the report, such as the input file, by heading."""
+    earlier: "Callable[[int], Scene] | None" = None
+    """The scene after fewer experiments. An analysis has none."""
+    previews: "Sequence[Preview | None]" = ()
+    """What the camera saw in each experiment, then in a later attempt that failed, if any."""
 
 
 @dataclass(frozen=True)
@@ -41,3 +47,5 @@ class Plot:
     """Fills an empty figure, in the colours of `style.palette`. It may change the size."""
     applies: Callable[[Scene], bool] = lambda scene: True
     size_in: tuple[float, float] = (7.0, 4.2)
+    live: bool = True
+    """False keeps a figure that reviews the whole run off the live page."""

@@ -1,0 +1,54 @@
+"""``levitune report``."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from levitune.base.errors import InputError
+
+
+class Format(StrEnum):
+    PDF = "pdf"
+    SVG = "svg"
+    PNG = "png"
+
+
+def report(
+    directory: Annotated[
+        Path, typer.Argument(metavar="DIR", help="A run directory, or a saved analysis.")
+    ],
+    out: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="The HTML file. The default is report.html in DIR."),
+    ] = None,
+    export: Annotated[
+        Path | None,
+        typer.Option(metavar="FOLDER", help="Also save each figure, and each table as CSV."),
+    ] = None,
+    formats: Annotated[
+        list[Format] | None,
+        typer.Option(
+            "--format",
+            case_sensitive=False,
+            help="Of exported figures; may be repeated. The default is pdf.",
+        ),
+    ] = None,
+) -> None:
+    """Write one self-contained page about a run or an analysis, finished or not."""
+    if formats and export is None:
+        raise InputError("--format applies to exported figures; add --export FOLDER")
+
+    from levitune.web import export as exports
+    from levitune.web.dossier import gather
+    from levitune.web.report import write_report
+
+    dossier, out = gather(directory), out or directory / "report.html"
+    write_report(dossier, out)
+    print(f"Wrote {out}")
+    if export is not None:
+        if dossier.scene is None:
+            raise InputError(f"the run in {directory} has no result yet, so nothing to export")
+        files = exports.export(dossier.scene, export, formats or [Format.PDF])
+        print(f"Wrote {len(files)} figures and tables in {export}")

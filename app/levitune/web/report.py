@@ -1,0 +1,74 @@
+"""One HTML file that holds a run's or an analysis's answer, figures and provenance."""
+
+import base64
+import json
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from levitune.base.errors import InputError
+from levitune.figures import catalogue
+from levitune.figures.scene import Scene
+from levitune.inputs.csv_file import csv_text
+from levitune.web.dossier import Dossier, gather
+from levitune.web.tables import tables
+from levitune.web.wording import templates
+
+_EMBEDDED_TABLES = ("estimates", "experiments", "samples")
+_STYLES = ("shared.css", "report.css")
+
+
+def write_report(source: Path | Scene | Dossier, path: Path) -> None:
+    """`source` is a run directory, a saved analysis, or an analysis in memory."""
+    require_report_path(path)
+    dossier = source if isinstance(source, Dossier) else gather(source)
+    html = report_html(dossier)
+    try:
+        path.write_text(html, encoding="utf-8")
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror}") from error
+
+
+def require_report_path(path: Path) -> None:
+    """A report replaces an existing file, so a slip must not be able to aim it at data."""
+    if path.suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"{path}: a report's name must end in .html")
+    if not path.parent.is_dir():
+        raise InputError(f"cannot write {path}: the folder {path.parent} does not exist")
+
+
+def report_html(dossier: Dossier) -> str:
+    scene, figures, downloads = dossier.scene, [], {}
+    if scene is not None:
+        figures = [
+            (plot, _data_address("image/svg+xml", catalogue.render(plot, scene, "svg")))
+            for plot in catalogue.plots(scene)
+        ]
+        downloads = {
+            name: _data_address("text/csv", csv_text(table()).encode())
+            for name, table in tables(scene).items()
+            if name in _EMBEDDED_TABLES
+        }
+    static = Path(__file__).with_name("static")
+    return templates.get_template("report.html").render(
+        dossier=dossier,
+        result=scene.result if scene else None,
+        figures=figures,
+        downloads=downloads,
+        flatten=_flatten,
+        style="\n".join((static / name).read_text(encoding="utf-8") for name in _STYLES),
+    )
+
+
+def _data_address(media_type: str, content: bytes) -> str:
+    return f"data:{media_type};base64,{base64.b64encode(content).decode()}"
+
+
+def _flatten(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
+    """Dotted keys, as a settings file may write them. What is not set is left out."""
+    for key, value in values.items():
+        if isinstance(value, Mapping):
+            yield from _flatten(value, f"{prefix}{key}.")
+        elif value not in (None, ""):
+            text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+            yield prefix + key, text

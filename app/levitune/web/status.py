@@ -1,0 +1,87 @@
+"""The state of a run, as the page shows it."""
+
+import time
+from typing import Any
+
+from levitune.actors.control import Status
+from levitune.figures.quantities import quantity
+from levitune.records.reader import Run
+from levitune.web.wording import sentence
+
+_STAGES = {
+    "starting": "Starting",
+    "hold": "Holding the tracers",
+    "release": "Filming the fall",
+    "probe": "Probing",
+}
+
+
+def describe(status: Status | None, run: Run, ended: bool) -> dict[str, Any]:
+    """`status` is None when the supervisor did not answer in time."""
+    common = {"cycles": run.cycles, "failures": len(run.failures), "ended": ended}
+    if ended:
+        return common | _ended(run)
+    if status is None or not status.live:
+        starting = status is not None and status.stage != "unresponsive"
+        return common | {
+            "phase": "starting" if starting else "silent",
+            "headline": "Starting" if starting else "The run is not answering",
+            "output": _output("unknown", "Output unknown", "no word from the run"),
+        }
+    phase = status.stage if status.stage in ("paused", "stopping") else "running"
+    phase = "pausing" if phase == "running" and status.paused else phase
+    return common | {
+        "phase": phase,
+        "headline": _headline(status, phase),
+        "detail": status.message or _progress(status),
+        "progress": status.completed / max(status.planned, 1),
+        "output": _live_output(status),
+        "actors": [[a.role, a.condition, a.restarts] for a in status.actors],
+    }
+
+
+def _headline(status: Status, phase: str) -> str:
+    if phase == "pausing":
+        return "Pausing after this experiment"
+    return _STAGES.get(status.stage, sentence(status.stage))
+
+
+def _progress(status: Status) -> str:
+    where = ", computing on the worker" if status.computing == "remote" else ""
+    return f"{status.completed} of {status.planned} experiments done{where}"
+
+
+def _live_output(status: Status) -> dict[str, str] | None:
+    if status.output is None:
+        return None
+    if status.output == "off":
+        return _output("off", "Output off", "confirmed")
+    if status.output != "on":
+        return _output("unknown", "Output unknown", "not confirmed by the generator")
+    for actor in status.actors:
+        if isinstance(frequency_hz := actor.state.get("frequency_hz"), int | float):
+            unit = quantity("frequency_hz", frequency_hz)
+            return _output("on", "Output on", f"{frequency_hz / unit.scale:.4f} {unit.unit}")
+    return _output("on", "Output on", "")
+
+
+def _ended(run: Run) -> dict[str, Any]:
+    ending = run.ending
+    output: dict[str, str] | None = _output("unknown", "Output unknown", "check the generator")
+    if ending is None:
+        detail = "It can be carried on with levitune resume."
+        return {"phase": "failed", "headline": "Interrupted", "detail": detail, "output": output}
+    if ending.output == "off":
+        # This stays on the screen after the run, when the generator may be in use again.
+        when = time.strftime("when the run ended, %H:%M", time.localtime(ending.at))
+        output = _output("was-off", "Output was off", when)
+    return {
+        "phase": ending.outcome,
+        "headline": sentence(ending.outcome),
+        "detail": sentence(ending.reason),
+        "output": None if ending.output is None else output,
+    }
+
+
+def _output(state: str, text: str, note: str) -> dict[str, str]:
+    return {"state": state, "text": text, "note": note}
