@@ -8,8 +8,9 @@ from typing import Any
 from rich.console import Console
 from rich.text import Text
 
+from levitune.bayes.contract import Estimate
 from levitune.bayes.progress import Result
-from levitune.cli.quantities import estimate, label, quantity
+from levitune.figures.quantities import number, quantity, rounded
 
 _PLAIN = str.maketrans(
     {"±": "+/-", "µ": "u", "³": "^3", "²": "^2", "−": "-", "–": "-", "×": "x", "σ": "sigma"}
@@ -33,13 +34,14 @@ class Printer:
     def progress(self, result: Result) -> None:
         """One line for each experiment not shown yet. The latest carries the estimate."""
         count = len(result.experiments)
-        for number in range(self._shown + 1, count + 1):
-            parts = _experiment(result, number)
-            if number == count and result.parameters:
+        for n in range(self._shown + 1, count + 1):
+            parts = _experiment(result, n)
+            if n == count and result.parameters:
                 name = _headline(result)
-                parts.append(f"{label(name).lower()} {estimate(name, result.parameters[name])[0]}")
+                title, value, _ = _row(name, result.parameters[name])
+                parts.append(f"{_in_a_sentence(title)} {value}")
                 parts += [f"check failed: {c.name}" for c in result.checks if not c.passed]
-            _write(self._out, f"{number:3d}  " + "  ".join(parts))
+            _write(self._out, f"{n:3d}  " + "  ".join(parts))
         self._shown = max(self._shown, count)
 
     def final(self, result: Result, extra: Mapping[str, Any] | None = None) -> None:
@@ -51,7 +53,7 @@ class Printer:
         _write(self._out, "")
         self.table(
             ["", "Median ± sd", "90% interval"],
-            [(label(name), *estimate(name, value)) for name, value in estimates.items()],
+            [_row(name, value) for name, value in estimates.items()],
         )
         _write(self._out, "")
         for text, style in _remarks(result):
@@ -60,20 +62,20 @@ class Printer:
     def table(self, headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
         cells = [[_printable(self._out, str(c)) for c in row] for row in [headings, *rows]]
         widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-        for number, row in enumerate(cells):
+        for n, row in enumerate(cells):
             line = "   ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True))
-            _write(self._out, line.rstrip(), "" if number else "bold")
+            _write(self._out, line.rstrip(), "" if n else "bold")
 
 
 def _headline(result: Result) -> str:
     return "resonance_hz" if "resonance_hz" in result.parameters else next(iter(result.parameters))
 
 
-def _experiment(result: Result, number: int) -> list[str]:
-    record = result.experiments[number - 1]
+def _experiment(result: Result, n: int) -> list[str]:
+    record = result.experiments[n - 1]
     values = {name: value for name, value in record.items() if isinstance(value, int | float)}
     chosen = [name for name in result.next if name in values and not name.startswith(_DETAILS)]
-    parts = [_named(name, values[name]).rjust(12) for name in chosen[:3]]
+    parts = [_named(name, values[name]) for name in chosen[:3]]
     if "particles" in values:
         parts.append(f"{values['particles']:3.0f} tracers")
     if "realised_bits" in values:
@@ -83,9 +85,29 @@ def _experiment(result: Result, number: int) -> list[str]:
     return parts
 
 
+def _row(name: str, estimate: Estimate) -> tuple[str, str, str]:
+    r = rounded(name, estimate)
+    unit = " /s" if r.unit == "1/s" else f" {r.unit}".rstrip()
+    return r.title, f"{r.median} ± {r.sd}{unit}", f"{r.q05} to {r.q95}{unit}"
+
+
+def _value(name: str, value: float) -> str:
+    if name == "frame_rate_hz":
+        return f"{number(value, 3):>4} frames/s"
+    shown = quantity(name, value)
+    # Frequencies and dates differ only in their last digits.
+    places = {"MHz": 4, "kHz": 2, "d": 3}.get(shown.unit)
+    digits = f"{value / shown.scale:.{places}f}" if places else number(value / shown.scale)
+    return f"{digits} {shown.unit}".rstrip()
+
+
 def _named(name: str, value: float) -> str:
     bare = name in ("frequency_hz", "frame_rate_hz")
-    return quantity(name, value) if bare else f"{label(name).lower()} {quantity(name, value)}"
+    return ("" if bare else f"{_in_a_sentence(quantity(name).title)} ") + _value(name, value)
+
+
+def _in_a_sentence(title: str) -> str:
+    return title[0].lower() + title[1:] if len(title) > 2 else title
 
 
 def _remarks(result: Result) -> Iterable[tuple[str, str]]:
@@ -112,11 +134,13 @@ def _remarks(result: Result) -> Iterable[tuple[str, str]]:
 
 
 def _next(setting: Mapping[str, float]) -> str:
-    parts = [_named(k, v) for k, v in setting.items() if not k.startswith(_DETAILS)]
+    parts = [
+        " ".join(_named(k, v).split()) for k, v in setting.items() if not k.startswith(_DETAILS)
+    ]
     if "hold_frequency_hz" in setting:
-        hold = f"after a hold at {quantity('hold_frequency_hz', setting['hold_frequency_hz'])}"
+        hold = f"after a hold at {_value('hold_frequency_hz', setting['hold_frequency_hz'])}"
         if setting.get("hold_steps", 1) > 1:
-            hold += f" (stepping across {quantity('hold_span_hz', setting['hold_span_hz'])})"
+            hold += f" (stepping across {_value('hold_span_hz', setting['hold_span_hz'])})"
         parts.append(hold)
     return f"{', '.join(parts)}; {setting.get('expected_bits', 0):.2g} bits expected"
 

@@ -61,10 +61,12 @@ class Table:
     def find(self, *names: str) -> int | None:
         """The column with the first of these names that the table has."""
         for name in names:
-            if self.names.count(name) > 1:
+            columns = [column for column, given in enumerate(self.names) if given == name]
+            # pandas writes an index beside the column that it was made from.
+            if any((self.text(other) != self.text(columns[0])).any() for other in columns[1:]):
                 raise InputError(f"{self.source} has two columns called {name}; delete one")
-            if name in self.names:
-                return self.names.index(name)
+            if columns:
+                return columns[0]
         return None
 
     def require(self, *names: str) -> int:
