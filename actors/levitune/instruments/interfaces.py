@@ -4,8 +4,9 @@ A class is built from its section of the settings, and touches no hardware befor
 may block: they come from one thread, off the event loop. Failures raise `InstrumentError`.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Literal, Protocol
+from typing import Any, Literal, Protocol, runtime_checkable
 
 from numpy.typing import NDArray
 from pydantic import PositiveFloat, PositiveInt
@@ -84,3 +85,12 @@ class Camera(Protocol):
         ...
 
     def close(self) -> None: ...
+
+
+@runtime_checkable
+class CallsActors(Protocol):
+    """An instrument that is itself served by another actor, as the simulated ones are."""
+
+    def attach(self, call: Callable[..., Any]) -> None:
+        """Receive its actor's blocking ``call(role, request)``, before `connect`."""
+        ...

@@ -1,0 +1,98 @@
+"""The generator actor: the only process that can switch the output on."""
+
+import asyncio
+from collections.abc import Callable
+from contextlib import suppress
+from typing import TypeVar
+
+from levitune.actors.base import Actor, handles
+from levitune.instruments.drive import STEP_S, Drive
+from levitune.instruments.drivers import make_generator
+from levitune.instruments.interfaces import CallsActors, InstrumentError
+from levitune.instruments.messages import (
+    DescribeGenerator,
+    GeneratorConfig,
+    GeneratorReport,
+    Held,
+    Hold,
+    Probe,
+    Probing,
+    Release,
+    Released,
+)
+
+T = TypeVar("T")
+_RETRY_S = 1.0
+
+
+class GeneratorActor(Actor[GeneratorConfig]):
+    drives_hardware = True
+    _drive: Drive | None = None
+    _tending: asyncio.Task[None] | None = None
+    _name = ""
+
+    async def start(self) -> None:
+        generator = make_generator(self.config.generator)
+        if isinstance(generator, CallsActors):
+            generator.attach(self.call_blocking)
+        self._drive = Drive(generator, self.config.generator, self.config.band_hz, self._announce)
+        self._name = await self._do(Drive.start)
+        self._tending = asyncio.create_task(self._tend())
+
+    async def make_safe(self) -> None:
+        if self._drive is not None:
+            self._drive.interrupt()
+            await asyncio.shield(self._do(Drive.off))
+
+    async def close(self) -> None:
+        if self._tending is not None:
+            self._tending.cancel()
+            with suppress(asyncio.CancelledError):
+                await self._tending
+        if self._drive is not None:
+            await self._do(Drive.close)
+
+    @handles(DescribeGenerator)
+    async def describe(self, request: DescribeGenerator) -> GeneratorReport:
+        return GeneratorReport(
+            name=self._name,
+            driver=self.config.generator.driver,
+            amplitude_vpp=await self._do(lambda drive: drive.amplitude_vpp),
+            load=self.config.generator.load,
+        )
+
+    @handles(Hold)
+    async def hold(self, request: Hold) -> Held:
+        def hold(drive: Drive) -> Held:
+            was_on = drive.output == "on"
+            held_s = drive.hold(request.frequencies_hz, request.duration_s)
+            return Held(held_s=held_s, was_on=was_on)
+
+        return await self._do(hold)
+
+    @handles(Release)
+    async def release(self, request: Release) -> Released:
+        off_s, frequency_hz = await self._do(lambda drive: drive.release(request.frequency_hz))
+        return Released(off_s=off_s, frequency_hz=frequency_hz)
+
+    @handles(Probe)
+    async def probe(self, request: Probe) -> Probing:
+        sent_s, confirmed_s = await self._do(Drive.probe)
+        return Probing(sent_s=sent_s, confirmed_s=confirmed_s)
+
+    async def _do(self, work: Callable[[Drive], T]) -> T:
+        assert self._drive is not None
+        return await self.blocking(work, self._drive)
+
+    def _announce(self, output: str, frequency_hz: float | None) -> None:
+        self.publish(output=output, frequency_hz=frequency_hz)
+        self.log.info("output", output=output, frequency_hz=frequency_hz)
+
+    async def _tend(self) -> None:
+        while True:
+            await asyncio.sleep(STEP_S)
+            try:
+                await self._do(Drive.tend)
+            except InstrumentError as error:
+                self.log.error("generator failed", error=str(error))
+                await asyncio.sleep(_RETRY_S)

@@ -1,0 +1,95 @@
+"""The tracker actor: frames in, tracks out. The frames go no further than the run directory."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from levitune.actors.base import Actor, handles
+from levitune.base.errors import RunError
+from levitune.instruments.archive import preview_of, write_frames
+from levitune.instruments.messages import (
+    AddFrames,
+    FinishTracking,
+    SaveRecording,
+    StartTracking,
+    Tracked,
+)
+from levitune.protocol.messages import Done
+from levitune.records.preview import write_preview
+from levitune.vision.results import Tracks
+from levitune.vision.settings import Tracking
+from levitune.vision.tracker import Tracker, warm_up
+
+
+@dataclass
+class _Reel:
+    tracker: Tracker
+    images: list[NDArray[Any]] = field(default_factory=list)
+    time_s: list[float] = field(default_factory=list)
+    tracks: Tracks | None = None
+
+
+class TrackerActor(Actor[Tracking]):
+    _reel: _Reel | None = None
+
+    async def start(self) -> None:
+        await self.blocking(warm_up)
+
+    @handles(StartTracking)
+    async def start_tracking(self, request: StartTracking) -> Done:
+        self._reel = _Reel(Tracker(request.tracking))
+        return Done()
+
+    @handles(AddFrames)
+    async def add_frames(self, request: AddFrames) -> Done:
+        reel = self._loaded()
+
+        def add() -> None:
+            for image, time_s in zip(request.images, request.time_s, strict=True):
+                reel.tracker.add(image, time_s)
+
+        reel.images += request.images
+        reel.time_s += request.time_s
+        await self.blocking(add)
+        return Done()
+
+    @handles(FinishTracking)
+    async def finish(self, request: FinishTracking) -> Tracked:
+        reel = self._loaded()
+        if not 0 < len(reel.time_s) == len(request.time_s):
+            raise RunError(f"the tracker got {len(reel.time_s)} of {len(request.time_s)} frames")
+        reel.tracks = tracks = await self.blocking(reel.tracker.finish)
+        final_s = np.interp(tracks.table["time_s"], reel.time_s, request.time_s)
+        reel.time_s = request.time_s.tolist()
+        return Tracked(
+            table={**tracks.table, "time_s": final_s},
+            diameter_px=tracks.diameter_px,
+            left_out={
+                f"{what}: {reason}": count
+                for what, reasons in tracks.left_out.items()
+                for reason, count in reasons.items()
+            },
+            description=" ".join(tracks.describe()),
+        )
+
+    @handles(SaveRecording)
+    async def save(self, request: SaveRecording) -> Done:
+        reel, self._reel = self._reel, None
+        if reel is not None and reel.tracks is not None:
+            try:
+                await self.blocking(self._write, Path(request.folder), reel, reel.tracks)
+            except OSError as error:
+                raise RunError(f"cannot save the frames in {request.folder}: {error}") from error
+        return Done()
+
+    def _loaded(self) -> _Reel:
+        if self._reel is None:
+            raise RunError("the tracker has no recording under way")
+        return self._reel
+
+    def _write(self, folder: Path, reel: _Reel, tracks: Tracks) -> None:
+        write_preview(folder, preview_of(reel.images[0], tracks, self.config.pixel_um))
+        write_frames(folder, reel.images, reel.time_s, self.config.pixel_um)

@@ -1,0 +1,216 @@
+"""The safety rules, around any generator: band, amplitude, on-time, and off after any error."""
+
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from itertools import cycle
+
+from levitune.instruments.interfaces import Generator, InstrumentError
+from levitune.instruments.settings import GeneratorSettings
+from levitune.protocol.messages import Output
+
+STEP_S = 0.02
+"""How long a hold stays on each of several frequencies."""
+UNCONFIRMED = "THE OUTPUT MAY STILL BE ON: switch the generator off by hand"
+_WATCH_S = 0.1
+_REST_S = 1.0
+_HOLD_SHARE = 0.9  # of the on-time; the rest lets the camera start before the release
+_SAME_HOLD = 3e-4  # a share of the frequency: a fifth of the half width at a quality factor of 300
+
+
+class Drive:
+    """Call it from one thread. Only `interrupt` may come from another."""
+
+    def __init__(
+        self,
+        generator: Generator,
+        settings: GeneratorSettings,
+        band_hz: tuple[float, float],
+        announce: Callable[[Output, float | None], object] = lambda output, frequency_hz: None,
+    ) -> None:
+        self.output: Output = "unconfirmed"
+        self.amplitude_vpp = 0.0
+        self._announce = announce
+        self._generator, self._settings, self._band_hz = generator, settings, band_hz
+        self._interrupted = threading.Event()
+        self._frequency_hz = self._on_since_s = self._held_since_s = 0.0
+        self._off_since_s = -float("inf")
+        self._hold: Sequence[float] = ()
+        self._steps: Iterator[float] = iter(())
+        self._released = False
+
+    def start(self) -> str:
+        """Connect, switch off whatever was left on, and set up. Returns the instrument's name."""
+        with self._off_on_error():
+            name = self._generator.connect()
+            self._switch_off()
+            self.amplitude_vpp = self._generator.configure()
+            if not self.amplitude_vpp <= self._settings.max_amplitude_vpp:
+                raise InstrumentError(
+                    f"the generator's amplitude reads {self.amplitude_vpp:g} Vpp, above "
+                    f"generator.max_amplitude_vpp ({self._settings.max_amplitude_vpp:g})"
+                )
+            for end_hz in self._band_hz:
+                self._tune(end_hz)
+        self._off_since_s = -float("inf")
+        return name
+
+    def hold(self, frequencies_hz: Sequence[float], duration_s: float) -> float:
+        """Drive these frequencies in turn for this long, and stay on. Returns the time held.
+
+        Time already spent on the same hold counts. From an output that was off, the tracers have
+        further to rise, so the hold lasts `lift_s` at least. With no duration it returns at once.
+        """
+        with self._off_on_error():
+            for frequency_hz in frequencies_hz:
+                self._check_band(frequency_hz)
+            limit_s = _HOLD_SHARE * self._settings.max_on_s
+            if duration_s > limit_s:
+                raise InstrumentError(
+                    f"a hold of {duration_s:.3g} s does not fit into generator.max_on_s "
+                    f"({self._settings.max_on_s:g} s); raise that, or give search.hold_frequency_hz"
+                )
+            now_s = self._generator.clock.now_s()
+            if not self._is_holding(frequencies_hz):
+                self._held_since_s = now_s
+            if self.output == "on" and self._held_since_s + duration_s > self._on_since_s + limit_s:
+                self._switch_off()
+            if self.output != "on" and not self._generator.clock.virtual:
+                self._wait(self._off_since_s + _REST_S)
+            self._hold, self._steps = frequencies_hz, cycle(frequencies_hz)
+            self._tune(next(self._steps))
+            if self.output == "on":
+                self._become("on")
+            else:
+                self._held_since_s = self._switch_on()[1]
+                duration_s = duration_s and max(duration_s, min(self._settings.lift_s, limit_s))
+            return self._wait(self._held_since_s + duration_s) - self._held_since_s
+
+    def release(self, frequency_hz: float) -> tuple[float, float]:
+        """Switch off and tune. Returns when the output went off, and the frequency read back."""
+        with self._off_on_error():
+            if self.output != "on":
+                raise InstrumentError("the hold ended before the release")
+            off_s = self._generator.clock.now_s()
+            self._switch_off()
+            self._tune(frequency_hz)
+            self._released = True
+            return off_s, self._frequency_hz
+
+    def probe(self) -> tuple[float, float]:
+        """Switch on, once, after a release. Returns when that was sent, and when confirmed."""
+        with self._off_on_error():
+            if not self._released:
+                raise InstrumentError("a probe must follow a release")
+            return self._switch_on()
+
+    def tend(self) -> None:
+        """Between commands: keep a hold stepping, end an overlong on-time, retry a failed off."""
+        running = self.output == "on" and not self._generator.clock.virtual
+        if self.output == "unconfirmed" or (running and self._overdue()):
+            self._insist_on_off()
+        elif running and len(self._hold) > 1:
+            with self._off_on_error():
+                self._tune(next(self._steps))
+
+    def interrupt(self) -> None:
+        """End a hold that is under way, and refuse to switch on until `off` has been called."""
+        self._interrupted.set()
+
+    def off(self) -> None:
+        """Switch off and confirm it, over a new connection if need be."""
+        self._interrupted.clear()
+        self._insist_on_off()
+
+    def close(self) -> None:
+        try:
+            if self.output == "on":
+                self.off()
+        finally:
+            self._generator.close()
+
+    @contextmanager
+    def _off_on_error(self) -> Iterator[None]:
+        try:
+            yield
+        except BaseException as error:
+            outcome = UNCONFIRMED if self._try_off() else "The output is off"
+            if isinstance(error, KeyboardInterrupt) and self.output == "off":
+                raise
+            raise InstrumentError(f"{str(error) or repr(error)}. {outcome}") from error
+
+    def _insist_on_off(self) -> None:
+        if error := self._try_off():
+            raise InstrumentError(f"{error}. {UNCONFIRMED}") from error
+
+    def _try_off(self) -> Exception | None:
+        try:
+            self._switch_off()
+        except Exception:
+            try:
+                self._generator.connect()
+                self._switch_off()
+            except Exception as error:
+                return error
+        return None
+
+    def _switch_off(self) -> None:
+        was_on, self._hold, self._released = self.output == "on", (), False
+        try:
+            self._generator.switch(False)
+        except BaseException:
+            self._become("unconfirmed")
+            raise
+        self._become("off")
+        if was_on:
+            self._off_since_s = self._generator.clock.now_s()
+
+    def _switch_on(self) -> tuple[float, float]:
+        self._check_interrupt()
+        self._released = False
+        self._become("on")
+        self._on_since_s = self._generator.clock.now_s()
+        self._generator.switch(True)
+        return self._on_since_s, self._generator.clock.now_s()
+
+    def _become(self, output: Output) -> None:
+        self.output = output
+        steady = output == "on" and len(self._hold) <= 1
+        self._announce(output, self._frequency_hz if steady else None)
+
+    def _tune(self, frequency_hz: float) -> None:
+        self._check_band(frequency_hz)
+        self._frequency_hz = self._generator.tune(frequency_hz)
+        self._check_band(self._frequency_hz, rounding=1e-5)
+
+    def _check_band(self, frequency_hz: float, rounding: float = 1e-12) -> None:
+        low, high = self._band_hz
+        if not low * (1 - rounding) <= frequency_hz <= high * (1 + rounding):
+            raise InstrumentError(
+                f"{frequency_hz:.1f} Hz is outside search.band_hz ({low:.0f} to {high:.0f})"
+            )
+
+    def _check_interrupt(self) -> None:
+        if self._interrupted.is_set():
+            raise InstrumentError("the generator was told to stop")
+
+    def _overdue(self) -> bool:
+        return self._generator.clock.now_s() - self._on_since_s >= self._settings.max_on_s
+
+    def _is_holding(self, frequencies_hz: Sequence[float]) -> bool:
+        return len(self._hold) == len(frequencies_hz) and all(
+            abs(new / old - 1) < _SAME_HOLD
+            for old, new in zip(self._hold, frequencies_hz, strict=True)
+        )
+
+    def _wait(self, until_s: float) -> float:
+        stepping = len(self._hold) > 1
+        now_s = self._generator.clock.now_s()
+        while now_s < until_s - 1e-9:
+            self._check_interrupt()
+            now_s = self._generator.clock.wait_until(
+                min(until_s, now_s + (STEP_S if stepping else _WATCH_S))
+            )
+            if stepping:
+                self._tune(next(self._steps))
+        return now_s
