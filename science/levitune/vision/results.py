@@ -48,6 +48,9 @@ class Tracks:
     left_out: dict[str, dict[str, int]]
     """Counts by kind (``files``, ``frames``, ``tracks``, ``rows``) and then by reason."""
     marks: list[Mark]
+    """Each object of the recording, where it was last seen."""
+    timing: str | None = None
+    """Where the times came from, for footage on disk."""
 
     @property
     def particles(self) -> int:
@@ -61,6 +64,7 @@ class Tracks:
             "frames": self.frames,
             "diameter_px": self.diameter_px,
             "diameter_estimated": self.diameter_estimated,
+            "timing": self.timing,
             "left_out": self.left_out,
         }
 
@@ -75,6 +79,8 @@ class Tracks:
             lines = [f"No tracers in {frames}: nothing stands out from the background."]
         if self.diameter_estimated:
             lines.append(f"Took a diameter of {self.diameter_px:g} px, estimated from the footage.")
+        if self.timing:
+            lines.append(f"Times are from {self.timing}.")
         for kind, reasons in self.left_out.items():
             causes = ", ".join(f"{count} {reason}" for reason, count in reasons.items())
             lines.append(f"Left out {_counted(sum(reasons.values()), kind)}: {causes}.")

@@ -1,0 +1,160 @@
+"""Following each object from frame to frame.
+
+Most frames cost one small window for each object. trackpy searches the whole frame at intervals,
+and whenever objects go missing, and links what it finds to those that were missing.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import spatial
+
+from levitune.base.values import Floats
+from levitune.vision.finding import find
+from levitune.vision.formats.source import Pixels
+from levitune.vision.windows import SIGNIFICANT, Fits, Window, acquire, fit
+
+KEY_FRAME_INTERVAL = 32
+MEMORY_FRAMES = 20
+_FADE = 0.4  # of the signal last seen; a centre that has slipped explains less than this
+_SAME_PLACE = 0.35  # diameters
+
+_OBJECT = np.dtype(
+    [
+        ("label", np.int64),
+        ("state", np.float64, 4),
+        ("signal", np.float64),  # when it was last held
+        ("held", bool),  # by the fit, in the last frame
+        ("missing", np.int64),  # frames
+    ]
+)
+
+
+class Sightings(NamedTuple):
+    """The objects in one frame."""
+
+    labels: Pixels
+    fits: Fits
+
+
+class Follower:
+    """Gives each object a label that it keeps through the recording."""
+
+    def __init__(self, window: Window) -> None:
+        self._window = window
+        self._objects = np.empty(0, _OBJECT)
+        self._labels = 0
+        self._noise = 1.0
+        self._since_search, self._search_after = 0, 0
+        self._last_s, self._last_step_s = 0.0, 0.0
+        self._drift, self._travel_px = np.zeros(4), 0.0
+
+    def step(self, pixels: Pixels, time_s: float) -> Sightings:
+        objects = self._objects.copy()
+        step_s = time_s - self._last_s
+        if self._last_step_s > 0:
+            objects["state"] += self._drift * min(step_s / self._last_step_s, MEMORY_FRAMES)
+        fits = fit(pixels, objects["state"], self._window, self._noise)
+        held = self._still_held(objects, fits)
+        lost = objects["held"] & ~held
+        # A clump that no fit can hold is taken to stay where the last search found it.
+        objects["missing"] += lost | (objects["missing"] > 0)
+        objects["missing"][held], objects["held"] = 0, held
+        self._since_search += 1
+        if (
+            self._since_search >= self._search_after
+            or np.count_nonzero(lost) > 0.05 * len(objects)
+            or self._travel_px > self._window.diameter_px / 2
+        ):
+            objects, fits = self._search(pixels, objects, fits)
+        if not (objects["missing"] == 0).any():
+            return self._none_seen(fits)
+        self._note_drift(objects, fits, time_s, step_s)
+        held, seen = objects["held"], objects["missing"] == 0
+        objects["state"][held], objects["signal"][held] = fits.state[held], fits.signal[held]
+        fits.state[~held], fits.signal[~held] = objects["state"][~held], 0.0
+        self._objects = objects[objects["missing"] <= MEMORY_FRAMES]
+        return Sightings(objects["label"][seen], fits.take(seen))
+
+    def _none_seen(self, fits: Fits) -> Sightings:
+        """A blank frame does not count against anyone's memory, however long the blackout."""
+        self._objects["held"] = False
+        self._objects["missing"] = np.maximum(self._objects["missing"], 1)
+        return Sightings(np.empty(0, np.int64), fits.take(slice(0)))
+
+    def _still_held(self, objects: Pixels, fits: Fits) -> Pixels:
+        held: Pixels = fits.signal > np.maximum(SIGNIFICANT / 2, _FADE * objects["signal"])
+        # Of two that settle on one centre, the one that came further has lost its own object.
+        jump = np.hypot(*(fits.state - objects["state"])[:, :2].T) + objects["missing"]
+        order = np.flatnonzero(held)[np.argsort(jump[held], kind="stable")]
+        held[order[self._repeats(fits.state[order, :2])]] = False
+        return held
+
+    def _repeats(self, xy: Floats) -> Pixels:
+        """The positions that lie on an earlier one."""
+        reach = _SAME_PLACE * self._window.diameter_px
+        repeats: Pixels = spatial.KDTree(xy).query_pairs(reach, output_type="ndarray")[:, 1]
+        return repeats
+
+    def _search(self, pixels: Pixels, objects: Pixels, fits: Fits) -> tuple[Pixels, Fits]:
+        xy, noise = find(pixels, self._window.diameter_px)
+        if len(xy):
+            fits, self._noise = fits.scaled((self._noise / noise) ** 2), noise
+        known = fits.state[objects["held"], :2]
+        found = acquire(pixels, xy[self._fresh(known, xy)], self._window, self._noise)
+        found = found.take(np.maximum(found.signal, found.clutter / 3) > SIGNIFICANT)
+        found = found.take(self._fresh(known, found.state[:, :2]))
+
+        loose = np.flatnonzero(~objects["held"])
+        objects["missing"][loose] = np.maximum(objects["missing"][loose], 1)
+        links = _link(objects["state"][loose, :2], found.state[:, :2], self._window.diameter_px)
+        arrivals = np.zeros(len(links), _OBJECT)
+        arrivals["state"], arrivals["signal"] = found.state, found.signal
+        arrivals["held"] = found.signal > SIGNIFICANT
+        new = links < 0
+        arrivals["label"][~new] = objects["label"][loose[links[~new]]]
+        arrivals["label"][new] = self._labels + np.arange(np.count_nonzero(new))
+        self._labels += int(np.count_nonzero(new))
+        rest = np.delete(np.arange(len(objects)), loose[links[~new]])
+
+        # An empty field is searched again soon, and less often the longer it stays empty.
+        busy = len(known) + len(arrivals) > 0
+        wait = 2 * self._search_after if self._search_after < KEY_FRAME_INTERVAL else 1
+        self._search_after = KEY_FRAME_INTERVAL if busy else min(max(wait, 1), 8)
+        self._since_search, self._travel_px = 0, 0.0
+        return np.concatenate([objects[rest], arrivals]), fits.take(rest).joined(found)
+
+    def _fresh(self, known: Floats, xy: Floats) -> Pixels:
+        repeats = self._repeats(np.concatenate([known, xy])) - len(known)
+        return np.setdiff1d(np.arange(len(xy)), repeats)
+
+    def _note_drift(self, objects: Pixels, fits: Fits, time_s: float, step_s: float) -> None:
+        """Movement that most objects share, from flow or the stage, is expected to go on."""
+        before = self._objects[self._objects["held"]]
+        now = np.flatnonzero(objects["held"])
+        _, old, new = np.intersect1d(before["label"], objects["label"][now], True, True)
+        self._drift = np.zeros(4)
+        if len(old):
+            shifts = np.sort(fits.state[now[new], :2] - before["state"][old, :2], axis=0)
+            shift = (shifts[len(old) // 2] + shifts[(len(old) - 1) // 2]) / 2
+            if np.hypot(*shift) > 0.03 * self._window.diameter_px:
+                self._drift[:2] = shift
+                self._travel_px += float(np.hypot(*shift))
+        self._last_s, self._last_step_s = time_s, step_s
+
+
+def _link(old: Floats, new: Floats, reach_px: float) -> Pixels:
+    """For each new position, the index of the old one that it continues, or −1."""
+    import trackpy
+
+    if not len(old) or not len(new):
+        return np.full(len(new), -1)
+    trackpy.quiet()
+    # In a crowd the reach shrinks until the choice is small. The numba solver is not worth
+    # the seconds that it takes to compile for so few points.
+    levels = trackpy.link_iter(
+        [old, new], reach_px, adaptive_stop=reach_px / 100, link_strategy="recursive"
+    )
+    (_, before), (_, after) = levels
+    index = {particle: position for position, particle in enumerate(before)}
+    return np.array([index.get(particle, -1) for particle in after])

@@ -1,0 +1,102 @@
+"""Which objects are tracers that can be measured, and the reason for each that is not."""
+
+from enum import IntEnum
+
+import numpy as np
+from scipy import spatial
+
+from levitune.base.values import Floats
+from levitune.vision.formats.source import Pixels
+from levitune.vision.results import Mark
+from levitune.vision.windows import ROUND, Fits
+
+_FAINT = 0.04  # of a typical tracer's signal, so a fifth of its contrast
+_STILL = 0.12  # of a typical tracer's change in size
+_PARTS = 6
+
+
+class Verdict(IntEnum):
+    ACCEPTED = 0
+    NOT_ISOLATED = 1
+    AT_THE_EDGE = 2
+    NOT_ROUND = 3
+    TOO_FAINT = 4
+    TOO_BRIEF = 5
+    STUCK = 6
+
+    @property
+    def reason(self) -> str | None:
+        return self.name.lower().replace("_", " ") if self else None
+
+
+def judge(fits: Fits, shape: tuple[int, ...], diameter_px: float, isolation: float) -> Pixels:
+    """A verdict on each object in one frame."""
+    xy, asymmetry = fits.state[:, :2], fits.asymmetry
+    verdicts = np.zeros(len(xy), np.int8)
+    if not len(xy):
+        return verdicts
+    # Clumps are few and bright, and specks many and faint: neither must pass for typical.
+    weight = np.sqrt(fits.signal) / (1 + (asymmetry / ROUND) ** 2) + 1e-12
+    faint = fits.signal + fits.clutter < _FAINT * _weighted_median(fits.signal, weight)
+    # Aberrations make every tracer of a rig lopsided, so each is compared with the others.
+    usual = _weighted_median(asymmetry, weight)
+    verdicts[asymmetry > min(0.1 + 4 * usual, 3 * ROUND)] = Verdict.NOT_ROUND
+    middle = (np.array(shape[::-1]) - 1) / 2
+    verdicts[(np.abs(xy - middle) > middle - diameter_px / 2).any(axis=1)] = Verdict.AT_THE_EDGE
+    solid = np.flatnonzero(~faint)
+    pairs = spatial.KDTree(xy[solid]).query_pairs(isolation * diameter_px, output_type="ndarray")
+    verdicts[solid[pairs.ravel()]] = Verdict.NOT_ISOLATED
+    verdicts[faint] = Verdict.TOO_FAINT
+    return verdicts
+
+
+def mark(xy: Floats, verdict: int, particle: int | None = None) -> Mark:
+    return Mark(x_px=xy[0], y_px=xy[1], particle=particle, reason=Verdict(verdict).reason)
+
+
+def _weighted_median(values: Floats, weights: Floats) -> float:
+    order = np.argsort(values)
+    share = np.cumsum(weights[order])
+    return float(values[order[np.searchsorted(share, share[-1] / 2)]])
+
+
+def stuck(times_s: list[Floats], sizes_px: list[Floats]) -> Pixels:
+    """Which tracks keep their size when a free tracer's would change.
+
+    That is during a fall, which is at negative times, or while many of the others change. If
+    nothing changes and there is no fall of a second or more, there is no telling.
+    """
+    falls = [time_s < 0 for time_s in times_s]
+    whole = np.array([_change(size) for size in sizes_px])
+    fall = np.array([_change(size[f]) for size, f in zip(sizes_px, falls, strict=True)])
+    fell = np.array(
+        [f.sum() >= _PARTS and np.ptp(t[f]) >= 1 for t, f in zip(times_s, falls, strict=True)]
+    )
+    moved, sank = whole[:, 0] > 4 * whole[:, 1], fall[:, 0] > 4 * fall[:, 1]
+    if (fell & sank).any():
+        # Each track is held to the time that it was seen falling.
+        span_s = np.array(
+            [np.ptp(t[f]) if f.any() else 0 for t, f in zip(times_s, falls, strict=True)]
+        )
+        speed = np.median(fall[fell & sank, 0] / span_s[fell & sank])
+        slow = _below(fall, 2 * _STILL * speed * span_s)
+        return np.asarray(np.where(fell, slow, _below(whole, _STILL * np.median(whole[sank, 0]))))
+    if moved.any() and (fell.any() or moved.mean() >= 0.25):
+        return _below(whole, _STILL * np.median(whole[moved, 0]))
+    return np.asarray(fell & ~moved)
+
+
+def _below(changes: Floats, limit: Floats | float) -> Pixels:
+    """Under the limit, with the noise low enough to be sure."""
+    return np.asarray(np.maximum(changes[:, 0], changes[:, 1]) < limit)
+
+
+def _change(sizes: Floats) -> tuple[float, float]:
+    """How much the means of a track's parts scatter, and how much noise alone would make them."""
+    if len(sizes) < _PARTS:
+        return 0.0, np.inf
+    edges = np.arange(_PARTS + 1) * len(sizes) // _PARTS
+    means = np.add.reduceat(sizes, edges[:-1]) / (edges[1:] - edges[:-1])
+    bends = sizes[2:] - 2 * sizes[1:-1] + sizes[:-2]
+    noise = np.sqrt(bends @ bends / (6 * len(bends)) * _PARTS / len(sizes))
+    return float(means.std()), max(float(noise), 1e-4 * float(means[0]))

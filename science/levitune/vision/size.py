@@ -1,0 +1,76 @@
+"""The measure of size: one fixed function of a tracer's radial profile.
+
+With c(r) the profile less its background, and dA an element of the window's area,
+
+    size³ ∝ ∫ r² c² dA / ∫ r c′² dA.
+
+It grows when rings move outwards and when edges blur, which is all that defocus does. It is the
+same for a dark and a bright tracer, and for any level of light. The constant makes it the radius
+of gyration for a Gaussian spot.
+"""
+
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import i0e
+
+from levitune.base.values import Floats
+from levitune.vision.windows import Window
+
+_BLUR_PX = 0.9  # Finer detail is aliased, and changes as a tracer crosses a pixel.
+_TAPER = 0.7  # the outer share of the radius over which the weight falls to nothing
+_RIM = 0.78  # the share of the radius beyond which the profile counts as background
+_AS_GYRATION = np.sqrt(2) * (3 * np.sqrt(np.pi) / 4) ** (1 / 3)
+
+
+class Forms(NamedTuple):
+    """Linear maps and quadratic forms on a profile's K coefficients."""
+
+    radii_px: Floats
+    contrast: Floats
+    """(K, radii): c at each radius."""
+    background: Floats
+    spread: Floats
+    steepness: Floats
+    noise: Floats
+    """(K, K): the coefficients' covariance when each pixel has a variance of one."""
+
+
+@lru_cache(maxsize=16)
+def forms(window: Window) -> Forms:
+    step = window.knot_px / 2
+    r = np.arange(step / 2, window.radius_px, step)
+    area = 2 * np.pi * r * step
+    # Each spline is joined by its mirror image, as in the fit.
+    basis = sum(_spline((side * r[:, None] - window.radii_px) / window.knot_px) for side in (1, -1))
+    assert isinstance(basis, np.ndarray)
+    ties = np.diff(np.eye(len(window.radii_px)), axis=0)
+    noise = np.linalg.inv(basis.T @ (area[:, None] * basis) + 0.01 * ties.T @ ties)
+    # A Gaussian blur of the image, as it acts on a radial profile.
+    blur = r * np.exp(-0.5 * ((r[:, None] - r) / _BLUR_PX) ** 2) * i0e(np.outer(r, r) / _BLUR_PX**2)
+    smooth = blur / blur.sum(axis=1, keepdims=True) @ basis
+    background = np.average(smooth, axis=0, weights=r * (r > _RIM * window.radius_px))
+    contrast, slope = smooth - background, np.gradient(smooth, r, axis=0)
+    inside = np.clip((1 - r / window.radius_px) / _TAPER, 0, 1)
+    weight = area * inside**2 * (3 - 2 * inside)
+    spread, steepness = (contrast.T * weight * r**2) @ contrast, (slope.T * weight * r) @ slope
+    return Forms(r, contrast.T, background, spread, steepness, noise)
+
+
+def _spline(distance: Floats) -> Floats:
+    distance = np.abs(distance)
+    return np.where(distance < 0.5, 0.75 - distance**2, 0.5 * np.maximum(1.5 - distance, 0) ** 2)
+
+
+def size_px(profiles: Floats, variance: Floats, window: Window) -> Floats:
+    """The size of each of (n, K) profiles, given the variance of its pixels' noise."""
+    form = forms(window)
+    levelled = profiles - (profiles @ form.background)[:, None]
+    energies = []
+    for matrix in (form.spread, form.steepness):
+        energy = np.einsum("nk,nk->n", levelled @ matrix, levelled)
+        # Noise adds to both. Left in, it would make size depend on the light.
+        energies.append(np.maximum(energy - variance * np.sum(matrix * form.noise), energy / 4))
+    size: Floats = _AS_GYRATION * np.cbrt(energies[0] / energies[1])
+    return size
