@@ -29,7 +29,12 @@ class Printer:
         self._shown = 0
 
     def say(self, text: str) -> None:
+        """A line about the work, on standard error."""
         _write(self._err, text)
+
+    def write(self, text: str) -> None:
+        """A line of the result."""
+        _write(self._out, text)
 
     def progress(self, result: Result) -> None:
         """One line for each experiment not shown yet. The latest carries the estimate."""
@@ -38,10 +43,10 @@ class Printer:
             parts = _experiment(result, n)
             if n == count and result.parameters:
                 name = _headline(result)
-                title, value, _ = _row(name, result.parameters[name])
+                title, value, _ = estimate_row(name, result.parameters[name])
                 parts.append(f"{_in_a_sentence(title)} {value}")
                 parts += [f"check failed: {c.name}" for c in result.checks if not c.passed]
-            _write(self._out, f"{n:3d}  " + "  ".join(parts))
+            self.write(f"{n:3d}  " + "  ".join(parts))
         self._shown = max(self._shown, count)
 
     def final(self, result: Result, extra: Mapping[str, Any] | None = None) -> None:
@@ -50,12 +55,12 @@ class Printer:
             sys.stdout.flush()
             return
         estimates = {**result.parameters, **result.derived}
-        _write(self._out, "")
+        self.write("")
         self.table(
             ["", "Median ± sd", "90% interval"],
-            [_row(name, value) for name, value in estimates.items()],
+            [estimate_row(name, value) for name, value in estimates.items()],
         )
-        _write(self._out, "")
+        self.write("")
         for text, style in _remarks(result):
             _write(self._out, text, style)
 
@@ -85,7 +90,7 @@ def _experiment(result: Result, n: int) -> list[str]:
     return parts
 
 
-def _row(name: str, estimate: Estimate) -> tuple[str, str, str]:
+def estimate_row(name: str, estimate: Estimate) -> tuple[str, str, str]:
     r = rounded(name, estimate)
     unit = " /s" if r.unit == "1/s" else f" {r.unit}".rstrip()
     return r.title, f"{r.median} ± {r.sd}{unit}", f"{r.q05} to {r.q95}{unit}"

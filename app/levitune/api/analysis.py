@@ -1,0 +1,218 @@
+"""The posterior and the next experiment, from data that already exist."""
+
+import os
+from collections import Counter
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+from threadpoolctl import threadpool_limits
+
+from levitune.base.errors import InputError
+from levitune.bayes.campaign import Campaign
+from levitune.bayes.contract import Observation, Unusable
+from levitune.bayes.progress import Result
+from levitune.bayes.seeds import stage_rng
+from levitune.bayes.stopping import MAX_EXPERIMENTS, Stop
+from levitune.experiments.kind import Kind
+from levitune.experiments.registry import import_from, kind_of, plan_from
+from levitune.figures.scene import Scene
+from levitune.inputs.settings_file import read_toml, validate
+from levitune.levitation.settings import Search
+from levitune.levitation.tables import Experiments, open_table
+from levitune.levitation.tables_defaults import fill_from_data
+from levitune.levitation.tables_recordings import (
+    list_recordings,
+    lists_recordings,
+    track_recordings,
+)
+from levitune.levitation.tables_tracks import read_tracks
+from levitune.records.reader import Run
+
+if TYPE_CHECKING:
+    from levitune.bayes.crosscheck import CrossCheck
+
+AnyPath = str | os.PathLike[str]
+Say = Callable[[str], None]
+
+_MERGED_SECTIONS = ("search", "prior")
+_FOOTAGE_ENDINGS = {
+    ".tif",
+    ".tiff",
+    ".avi",
+    ".mp4",
+    ".mov",
+    ".mkv",
+    ".cine",
+    ".seq",
+    ".png",
+    ".jpg",
+}
+
+
+@dataclass(frozen=True)
+class Analysis:
+    scene: Scene
+    """All that figures and reports are drawn from."""
+    cross_check: "CrossCheck | None" = None
+
+    @property
+    def result(self) -> Result:
+        return self.scene.result
+
+    @property
+    def samples(self) -> pd.DataFrame:
+        """Equally weighted posterior draws."""
+        return pd.DataFrame(self.scene.posterior.samples)
+
+    def save(self, directory: AnyPath) -> None:
+        """Keep everything in a directory that ``levitune report`` opens."""
+        from levitune.figures.saved import save_analysis  # matplotlib is slow to import
+
+        save_analysis(self.scene, Path(directory))
+
+    def save_figure(self, path: AnyPath) -> None:
+        """The resonance curve with its data and utility, as SVG, PDF or PNG."""
+        from levitune.figures.catalogue import save_summary
+
+        save_summary(self.scene, Path(path))
+
+
+def analyze(
+    source: AnyPath,
+    config: AnyPath | Mapping[str, Any] | None = None,
+    *,
+    seed: int | None = None,
+    cross_check: bool = False,
+    say: Say = lambda line: None,
+) -> Analysis:
+    """Analyse a tracks table, a recordings table or a run directory, which is left as it is.
+
+    `config` is a settings file, or a mapping laid out like one. A run is analysed with its own
+    settings and seed unless others are given; a table with seed 0. `say` gets lines of progress.
+    """
+    path = Path(source)
+    origin: str | Path = "the settings"
+    if config is None or isinstance(config, Mapping):
+        given = dict(config or {})
+    else:
+        origin = Path(config)
+        given = read_toml(origin)
+    # Threads change the order of sums, and a run's inferrer has one.
+    with threadpool_limits(1):
+        if path.is_dir():
+            campaign, scene = _from_run(Run(path), given, origin, seed)
+        else:
+            campaign, scene = _from_table(path, given, origin, seed or 0, say)
+        scene = replace(scene, about={"Input": path.resolve().name})
+        return Analysis(scene, _cross_check(campaign, say) if cross_check else None)
+
+
+def _from_run(
+    run: Run, given: dict[str, Any], origin: str | Path, seed: int | None
+) -> tuple[Campaign, Scene]:
+    if not run.completed:
+        raise InputError(f"the run in {run.path} has not completed an experiment yet")
+    import_from(run.settings_folder)
+    kind = own = kind_of(run.settings)
+    if given:
+        sections = (name for name in _MERGED_SECTIONS if isinstance(given.get(name), dict))
+        merged = {name: {**run.settings.get(name, {}), **given[name]} for name in sections}
+        kind = plan_from({**run.settings, **given, **merged}, origin).kind
+        if kind.settings.experiment != run.experiment:
+            raise InputError(f"{origin}: the run is of another experiment, {run.experiment}")
+    campaign = Campaign(kind.science(), seed=run.seed if seed is None else seed)
+    progress = campaign.progress
+    progress.rules = kind.settings.stop
+    # What was expected of each experiment, and learnt from it, holds for the run's settings only.
+    history = run.conclusions if kind.settings == own.settings and progress.seed == run.seed else []
+    observations = run.observations()
+    for cycle, observation in enumerate(observations):
+        if cycle < len(history):
+            progress.concluded(history[cycle].findings, run.proposal(cycle))
+        try:
+            campaign.tell(observation)
+        except Unusable as error:
+            raise InputError(f"experiment {cycle + 1} of {run.path}: {error}") from None
+    return campaign, _scene(kind, campaign, campaign.result(), observations)
+
+
+def _from_table(
+    path: Path, given: dict[str, Any], origin: str | Path, seed: int, say: Say
+) -> tuple[Campaign, Scene]:
+    if given.get("experiment", "custom" if "custom" in given else "levitation") != "levitation":
+        raise InputError(f"{origin} is not for levitation, and tables of tracks are")
+    if path.suffix.lower() in _FOOTAGE_ENDINGS:
+        raise InputError(
+            f"{path} is footage; list it in a table with the columns video, frequency_hz and "
+            "frame_rate_hz, and analyse that"
+        )
+    band_hz = None
+    if isinstance(search := given.get("search"), dict) and "band_hz" in search:
+        band_hz = validate(Search, search, origin, section="search").band_hz
+    table = open_table(path)
+    if lists_recordings(table):
+        found = Experiments()
+        recordings = list_recordings(table, band_hz, found)
+        so_far, _ = fill_from_data(given, [recording.setting for recording in recordings])
+        settings = plan_from(so_far, origin).kind.settings
+        track_recordings(recordings, settings.tracking.for_method(settings.method), found, say)
+    else:
+        found = read_tracks(table, band_hz)
+    filled, notes = fill_from_data(given, [o.setting for o in found.observations])
+    kind = plan_from(filled, origin, seed=seed).kind
+    # The default count of experiments ends a run, and says nothing about data that exist.
+    stop = kind.settings.stop if "stop" in given else Stop(max_experiments=MAX_EXPERIMENTS)
+    campaign = Campaign(kind.science(), seed=seed, stop=stop)
+    used = _tell_usable(campaign, found, path)
+    result = campaign.result()
+    records = zip(used.labels, result.experiments, strict=True)
+    additions = {
+        "experiments": [{"label": label, **record} for label, record in records],
+        "left_out": dict(Counter(result.left_out) + used.left_out),
+        "notes": [*result.notes, *used.notes, *notes],
+    }
+    result = result.model_copy(update=additions)
+    return campaign, _scene(kind, campaign, result, used.observations)
+
+
+def _tell_usable(campaign: Campaign, found: Experiments, path: Path) -> Experiments:
+    used = replace(found, observations=[], labels=[])
+    for label, observation in zip(found.labels, found.observations, strict=True):
+        try:
+            if not len(observation.table["time_s"]):
+                raise Unusable("no tracers were found")
+            campaign.tell(observation)
+        except Unusable as error:
+            problem = f"in experiment {label}, {error}"
+            used.left_out["experiments without usable tracers"] += 1
+            used.notes.append(f"Experiment {label} was left out: {error}.")
+        except InputError as error:
+            raise InputError(f"{path}, experiment {label}: {error}") from None
+        else:
+            used.observations.append(observation)
+            used.labels.append(label)
+    if not used.observations:
+        raise InputError(f"{path} has no usable experiment: {problem}")
+    return used
+
+
+def _scene(
+    kind: Kind[Any], campaign: Campaign, result: Result, observations: list[Observation]
+) -> Scene:
+    settings = kind.settings.model_dump(mode="json")
+    return Scene(
+        settings["experiment"], settings, result, campaign.posterior(), campaign.ask(), observations
+    )
+
+
+def _cross_check(campaign: Campaign, say: Say) -> "CrossCheck":
+    from levitune.bayes.crosscheck import cross_check  # scikit-learn is slow to import
+
+    if not hasattr(campaign.science, "target"):
+        raise InputError("this kind of experiment offers no posterior density to cross-check")
+    say("Cross-checking with emcee and nearest neighbours.")
+    rng = stage_rng(campaign.progress.seed, campaign.progress.completed, "cross-check")
+    return cross_check(campaign.science.target(campaign.summaries), rng)

@@ -1,0 +1,147 @@
+"""Second opinions on the sampler: emcee for the posterior, nearest neighbours for the evidence."""
+
+import math
+
+import emcee
+import numpy as np
+from sklearn.neighbors import NearestNeighbors
+
+from levitune.base.values import Floats, Value
+from levitune.bayes.contract import Check, Estimate
+from levitune.bayes.smc import Population, Reference, Target, log_prior, sample
+
+_DRAWS = 4000
+_WALKERS = 128
+_STEPS_AT_ONCE = 400
+_MAX_STEPS = 2400
+_MEMORIES_NEEDED = 20  # autocorrelation times, after which the walkers owe nothing to their start
+_LEVELS = np.array([0.05, 0.5, 0.95])
+_ALARM_SD = 4.0
+_LIMIT = 8.0
+
+
+class Evidence(Value):
+    log_evidence: float
+    sd: float
+
+
+class CrossCheck(Value):
+    evidence: dict[str, Evidence]
+    """By method: ``smc`` and ``nearest_neighbour``."""
+    smc: dict[str, Estimate]
+    emcee: dict[str, Estimate]
+    emcee_steps: int
+    autocorrelation_steps: float
+    checks: list[Check]
+
+
+def cross_check(
+    target: Target, rng: np.random.Generator, reference: Reference | None = None
+) -> CrossCheck:
+    population = sample(target, rng, particles=_DRAWS, reference=reference)
+    smc = Evidence(log_evidence=population.log_evidence, sd=population.log_evidence_sd)
+    log_density = population.log_likelihood + log_prior(population.z)
+    neighbours = nearest_neighbour_evidence(population.z, log_density)
+    gap = abs(smc.log_evidence - neighbours.log_evidence) / math.hypot(smc.sd, neighbours.sd)
+    evidence = Check(
+        name="evidence",
+        passed=gap < _ALARM_SD,
+        message=f"The two estimates of the evidence are {gap:.1f} standard errors apart.",
+    )
+    chain, memory = run_emcee(target, population, rng)
+    kept = chain[len(chain) // 4 :]
+    return CrossCheck(
+        evidence={"smc": smc, "nearest_neighbour": neighbours},
+        smc=_estimates(target, population.z),
+        emcee=_estimates(target, kept.reshape(-1, kept.shape[2])),
+        emcee_steps=len(chain),
+        autocorrelation_steps=memory,
+        checks=[evidence, _compare(target, population.z, kept, len(chain) / memory)],
+    )
+
+
+def nearest_neighbour_evidence(points: Floats, log_density: Floats) -> Evidence:
+    """S12 to S14, from posterior draws (n, d) in random order and ln(likelihood × prior) at each.
+
+    The published error, 1/√n, counts only chance. The estimate is also biased wherever the density
+    changes between neighbours, by an amount that falls as n^(−2/d). Subsets of the draws show how
+    large that bias is, and the stated error includes it.
+    """
+    # Resampling and rejected moves leave copies, which would be neighbours at distance zero.
+    distinct = np.sort(np.unique(points, axis=0, return_index=True)[1])
+    points, log_density = points[distinct], log_density[distinct]
+    count, size = points.shape
+    variances, axes = np.linalg.eigh(np.atleast_2d(np.cov(points.T)))
+    white = (points - points.mean(axis=0)) @ axes / np.sqrt(variances)
+    log_ball = size / 2 * math.log(math.pi) - math.lgamma(1 + size / 2)
+    shift = float(log_density.max() + log_ball + np.log(variances).sum() / 2)
+
+    def terms(part: slice) -> Floats:
+        distance = NearestNeighbors(n_neighbors=1).fit(white[part]).kneighbors()[0][:, 0]
+        weights = distance**size * np.exp(log_density[part] - log_density.max())
+        return np.asarray(weights * len(weights) / (len(weights) + 1))
+
+    whole, subsets = terms(slice(None)), 16
+    coarse = np.mean([terms(slice(start, None, subsets)).sum() for start in range(subsets)])
+    bias = math.log(coarse / whole.sum()) / min(subsets ** (2 / size) - 1, 1.0)
+    # Mutual neighbours share a distance, so the terms are not quite independent.
+    chance = math.sqrt(2 / count) * float(whole.std() / whole.mean())
+    return Evidence(log_evidence=shift + math.log(whole.sum()), sd=math.hypot(chance, bias))
+
+
+def run_emcee(
+    target: Target, population: Population, rng: np.random.Generator
+) -> tuple[Floats, float]:
+    """The chain (steps, walkers, d) and its longest autocorrelation time, in steps.
+
+    Walkers that start from the prior get stuck far from the posterior, so these start in it.
+    """
+
+    def log_posterior(z: Floats) -> Floats:
+        inside = np.clip(z, -_LIMIT, _LIMIT)
+        density = target.log_likelihood(target.values(inside)) + log_prior(z)
+        return np.where((inside == z).all(axis=1), density, -np.inf)
+
+    size = population.z.shape[1]
+    start = rng.permutation(np.unique(population.z, axis=0))[: max(_WALKERS, 4 * size)]
+    # A whole difference between two walkers carries a third from one mode to another.
+    moves = [(emcee.moves.DEMove(), 0.5), (emcee.moves.DEMove(gamma0=1.0), 0.2)]
+    moves.append((emcee.moves.StretchMove(), 0.3))
+    sampler = emcee.EnsembleSampler(len(start), size, log_posterior, moves=moves, vectorize=True)
+    seeded = np.random.RandomState(rng.integers(2**32)).get_state()
+    state = emcee.State(start, random_state=seeded)
+    while True:
+        state = sampler.run_mcmc(state, _STEPS_AT_ONCE, skip_initial_state_check=True)
+        chain = sampler.get_chain()
+        memory = _memory(chain)
+        if len(chain) >= min(_MEMORIES_NEEDED * memory, _MAX_STEPS):
+            return chain, memory
+
+
+def _memory(chain: Floats) -> float:
+    """From the scatter of the walkers' means, which also exposes a walker that never leaves a mode.
+
+    emcee's own estimate takes each walker about its own mean, and so misses that.
+    """
+    between = chain.mean(axis=0).var(axis=0, ddof=1)
+    return float(max(1.0, (len(chain) * between / chain.var(axis=(0, 1))).max()))
+
+
+def _compare(target: Target, draws: Floats, chain: Floats, memories: float) -> Check:
+    """Does emcee put the same share of its draws below each of the SMC's quantiles?"""
+    cuts = np.quantile(draws, _LEVELS, axis=0)
+    shares = (chain[:, :, None, :] < cuts).mean(axis=0)  # (walkers, levels, d)
+    levels = _LEVELS[:, None]
+    variance = shares.var(axis=0, ddof=1) / len(shares) + 2 * levels * (1 - levels) / len(draws)
+    gaps = (np.abs(shares.mean(axis=0) - levels) / np.sqrt(variance)).max(axis=0)
+    worst = list(target.priors)[int(gaps.argmax())]
+    message = (
+        f"The two samplers' quantiles are at most {gaps.max():.1f} standard errors apart ({worst})."
+    )
+    if memories < _MEMORIES_NEEDED / 4:
+        message += " But emcee hardly left its starting points, so it confirms little."
+    return Check(name="emcee", passed=bool(gaps.max() < _ALARM_SD), message=message)
+
+
+def _estimates(target: Target, z: Floats) -> dict[str, Estimate]:
+    return {name: Estimate.of(column) for name, column in target.values(z).items()}

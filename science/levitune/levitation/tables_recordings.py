@@ -1,0 +1,132 @@
+"""Recordings tables: one row for each video, or for the tracks that were made from it."""
+
+import math
+import unicodedata
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from levitune.base.errors import InputError
+from levitune.bayes.contract import Setting
+from levitune.inputs.numerals import is_missing
+from levitune.inputs.tables import Table
+from levitune.levitation.tables import (
+    Band,
+    Experiments,
+    find_measure,
+    frequencies_hz,
+    labels,
+    natural_key,
+    open_table,
+    refuse,
+    require_few,
+)
+from levitune.levitation.tables_tracks import observation_of, read_recorded_tracks
+from levitune.vision.settings import Tracking
+
+_TABLE_ENDINGS = {".csv", ".tsv", ".txt", ".dat", ".xlsx"}
+
+
+@dataclass(frozen=True)
+class Recording:
+    name: str
+    path: Path
+    setting: Setting
+    frame_rate_hz: float | None
+    onset_s: float
+
+
+def lists_recordings(table: Table) -> bool:
+    """A tracks table may name the video that each row came from."""
+    return table.find("video") is not None and table.find("particle") is None
+
+
+def list_recordings(table: Table, band_hz: Band | None, found: Experiments) -> list[Recording]:
+    """Checks every row, so that a slip shows before any footage is tracked."""
+    require_few(table, len(table))
+    names = table.text(table.require("video")).tolist()
+    numbers = {"frequency_hz": frequencies_hz(table, band_hz)}
+    for name in ("frame_rate_hz", "onset_s", "release_s", "amplitude_vpp"):
+        values = find_measure(table, name)
+        if values is not None and not np.isnan(values).all():
+            numbers[name] = values
+            if name != "onset_s":
+                refuse(table, values <= 0, f"{name} must be above zero")
+    if (column := table.find("experiment")) is not None and (ranks := labels(table, column))[1]:
+        numbers["experiment"] = ranks[0]
+    left_out = Counter({"rows that are commented out": table.commented_rows})
+    listed: dict[Path, tuple[float, Recording]] = {}
+    for row, name in enumerate(names):
+        given = {key: float(values[row]) for key, values in numbers.items()}
+        empty = [key for key, value in given.items() if math.isnan(value)]
+        needed = [key for key in empty if key not in ("release_s", "amplitude_vpp")]
+        if needed or is_missing(name):
+            left_out[f"rows without a value for {needed[0] if needed else 'video'}"] += 1
+            continue
+        order, rate_hz = given.pop("experiment", 0.0), given.pop("frame_rate_hz", None)
+        onset_s = given.pop("onset_s", 0.0)
+        setting = {key: value for key, value in given.items() if key not in empty}
+        recording = Recording(name, _locate(table, row, name), setting, rate_hz, onset_s)
+        if (path := recording.path.resolve()) in listed:
+            raise table.error(row, f"{name} is listed twice; each row needs its own recording")
+        listed[path] = order, recording
+    found.left_out.update(+left_out)
+    if not listed:
+        raise InputError(f"{table.source} has only {', '.join(+left_out)}")
+    in_order = sorted(listed.values(), key=lambda item: (item[0], natural_key(item[1].name)))
+    if "experiment" not in numbers and in_order != list(listed.values()):
+        found.notes.append(
+            "The recordings are taken to have been made in the order of their names. If they were "
+            "not, number them in a column experiment, as the check for drift needs the order."
+        )
+    return [recording for _, recording in in_order]
+
+
+def track_recordings(
+    recordings: Sequence[Recording],
+    tracking: Tracking,
+    found: Experiments,
+    say: Callable[[str], None],
+) -> None:
+    """Adds the recordings to `found`."""
+    for recording in recordings:
+        rate_hz, onset_s = recording.frame_rate_hz, recording.onset_s
+        if recording.path.suffix.lower() in _TABLE_ENDINGS:
+            table = open_table(recording.path)
+            columns = read_recorded_tracks(table, rate_hz, onset_s, found.left_out)
+        else:
+            from levitune.vision.recording import track_footage  # slow to import
+
+            tracks = track_footage(recording.path, tracking, rate_hz, onset_s)
+            say(f"{recording.name}: {tracks.describe()[0]}")
+            columns = tracks.table
+            for kind, reasons in tracks.left_out.items():
+                found.left_out.update({f"{kind} ({why})": n for why, n in reasons.items()})
+            # Sizes compare between recordings only at one diameter.
+            if tracking.diameter_px is None and tracks.particles:
+                tracking = tracking.model_copy(update={"diameter_px": tracks.diameter_px})
+                found.notes.append(
+                    f"The tracers' diameter was estimated as {tracks.diameter_px:g} px from "
+                    f"{recording.name}; tracking.diameter_px sets it."
+                )
+        observation = observation_of(recording.setting, columns)
+        if rate_hz is None and (stated_hz := observation.setting.get("frame_rate_hz")):
+            found.notes.append(f"{recording.name} states {stated_hz:g} frames/s, which was used.")
+        found.observations.append(observation)
+        found.labels.append(recording.name)
+
+
+def _locate(table: Table, row: int, name: str) -> Path:
+    """A table typed on Windows or macOS also works elsewhere."""
+    folder, typed = Path(table.source).parent, name.replace("\\", "/")
+    spellings = [typed, *(unicodedata.normalize(form, typed) for form in ("NFC", "NFD", "NFKC"))]
+    try:
+        return next(path for spelling in spellings if (path := folder / spelling).exists())
+    except (StopIteration, OSError, ValueError):
+        message = (
+            f"there is no file {str(folder / typed)!r:.300}; paths start at the table's folder"
+        )
+        raise table.error(row, message) from None
