@@ -1,0 +1,101 @@
+"""The mean rate against frequency under each hypothesis, and the priors on its parameters."""
+
+import numpy as np
+
+from levitune.base.values import Arrays, Floats
+from levitune.bayes.priors import LogUniform, Normal, Prior, Uniform
+from levitune.levitation.settings import CellSettings
+
+PARAMETERS = ("peak_rate_per_s", "resonance_hz", "half_width_hz", "spread")
+
+HYPOTHESES = {"one_peak": 0.75, "two_peaks": 0.15, "no_peak": 0.1}
+"""Prior probabilities."""
+
+_SECOND_HEIGHT = LogUniform(low=0.1, high=1.0)
+_FLAT_RATE_PER_S = LogUniform(low=1e-5, high=0.1)
+_DRIFT_IN_HALF_WIDTHS = 0.4
+
+ABSENT = {
+    "peak_rate_per_s": 0.0,
+    "second_height": 0.0,
+    "second_resonance_hz": 0.0,
+    "second_half_width_hz": 1.0,
+    "flat_rate_per_s": 0.0,
+    "drift_hz": 0.0,
+}
+"""Values that take a term out of the line shape."""
+
+
+def cell_priors(
+    settings: CellSettings, hypothesis: str = "one_peak", drifting: bool = False
+) -> dict[str, Prior]:
+    prior = settings.prior
+    band = Uniform(low=settings.search.band_hz[0], high=settings.search.band_hz[1])
+    if hypothesis == "no_peak":
+        return {"flat_rate_per_s": _FLAT_RATE_PER_S, "spread": prior.spread}
+    priors: dict[str, Prior] = {
+        "peak_rate_per_s": prior.peak_rate_per_s,
+        "resonance_hz": band,
+        "half_width_hz": prior.half_width_hz,
+        "spread": prior.spread,
+    }
+    if hypothesis == "two_peaks":
+        # The second peak is the lower one, so the two cannot swap names.
+        priors["second_height"] = _SECOND_HEIGHT
+        priors["second_resonance_hz"] = band
+        priors["second_half_width_hz"] = prior.half_width_hz
+    if drifting:
+        priors["drift_hz"] = Normal(mean=0, sd=_DRIFT_IN_HALF_WIDTHS * prior.half_width_hz.median)
+    return priors
+
+
+def rate(values: Arrays, frequency_hz: Floats, age: Floats | None = None) -> Floats:
+    """The tracers' geometric mean rate for n draws at F frequencies, of shape (n, F).
+
+    Resonances are the present ones. `age` (F,) is 0 for the latest experiment and 1 for the first,
+    and `drift_hz` is how far they have moved between the two.
+    """
+    column = {name: value[:, None] for name, value in values.items()}
+    if "resonance_hz" not in column:
+        return np.repeat(column["flat_rate_per_s"], len(frequency_hz), axis=1)
+    if age is not None and "drift_hz" in column:
+        frequency_hz = frequency_hz + column["drift_hz"] * age
+
+    def lorentzian(prefix: str) -> Floats:
+        detuning = (frequency_hz - column[f"{prefix}resonance_hz"]) / column[
+            f"{prefix}half_width_hz"
+        ]
+        return np.asarray(1 / (1 + detuning * detuning))
+
+    shape = lorentzian("")
+    if "second_height" in column:
+        shape += column["second_height"] * lorentzian("second_")
+    shape *= column["peak_rate_per_s"]
+    if "flat_rate_per_s" in column:
+        shape += column["flat_rate_per_s"]
+    return shape
+
+
+def log_rate(values: Arrays, frequency_hz: Floats, age: Floats | None = None) -> Floats:
+    """μ(f), of shape (n, F)."""
+    return np.log(rate(values, frequency_hz, age))
+
+
+def strongest_frequency_hz(values: Arrays) -> Floats:
+    """Where each draw's rate is highest. A close second peak pulls it off the resonance."""
+    best = values["resonance_hz"]
+    if "second_height" not in values:
+        return best
+    peaks = [("", 1.0), ("second_", values["second_height"])]
+    for _ in range(30):
+        # At a maximum the frequency is the mean of the resonances under these weights.
+        weights = [
+            height * width**2 / (width**2 + (best - values[f"{name}resonance_hz"]) ** 2) ** 2
+            for name, height in peaks
+            for width in [values[f"{name}half_width_hz"]]
+        ]
+        pulls = (
+            w * values[f"{name}resonance_hz"] for w, (name, _) in zip(weights, peaks, strict=True)
+        )
+        best = sum(pulls) / sum(weights)  # type: ignore[assignment]
+    return best
