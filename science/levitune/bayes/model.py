@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from levitune.base.errors import InputError
-from levitune.base.values import Arrays, Floats
+from levitune.base.values import Arrays
 from levitune.bayes.contract import Observation, Setting
 from levitune.bayes.model_calls import UserFunction
 from levitune.bayes.model_candidates import candidate_columns
@@ -118,14 +118,3 @@ class Model:
             raise self.outcome.source.misshapen(second, "(7, 1), or (7, values)", setting, more)
         self.outcome.log_likelihood(setting, more, second[:2, None])
         self.cost_of(setting)
-
-
-def measured_values(result: Any) -> Floats:
-    """What a measuring function returned, as a flat array."""
-    try:
-        values = np.array(result, dtype=float, ndmin=1)
-    except (TypeError, ValueError):
-        values = np.empty(0)
-    if result is None or values.ndim != 1 or not values.size:
-        raise InputError(f"a measurement must be a number or a flat list of them: {result!r:.80}")
-    return values

@@ -41,11 +41,6 @@ class Orbits:
         basis = orbit_basis(series.time_d, *self.shapes, velocity=series.velocity)
         return residuals(series, basis, self.amplitudes)
 
-    def log_likelihoods(self, series: Series) -> Floats:
-        """Of each row under each draw."""
-        variance = series.sd[:, None] ** 2 + self.jitter[series.group] ** 2
-        return -0.5 * (self.residuals(series) ** 2 / variance + np.log(2 * math.pi * variance))
-
 
 def orbit_target(likelihood: Likelihood) -> Target:
     """Eccentricity and phase are the radius and angle in a plane, which has no edge to cross."""

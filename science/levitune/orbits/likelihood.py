@@ -1,4 +1,4 @@
-"""The likelihood of a period, eccentricity and phase, with every linear amplitude integrated out."""
+"""The likelihood of a period, eccentricity and phase, with the amplitudes integrated out."""
 
 from collections.abc import Iterator
 from typing import NamedTuple

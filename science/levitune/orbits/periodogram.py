@@ -106,10 +106,6 @@ class Periodogram:
     log_odds: Floats
     """ln p(data | period) in each of the coarsest period cells, all else integrated out."""
 
-    @property
-    def edges(self) -> Floats:
-        return self.levels[0].grid.edges
-
     @classmethod
     def search(cls, likelihood: Likelihood, rng: np.random.Generator) -> Self:
         edges = period_edges(likelihood.prior.period_d, likelihood.series.span_d)
@@ -126,6 +122,14 @@ class Periodogram:
         share = (1 - _SAFETY_SHARE * len(levels)) / sum(mass.sum() for _, _, mass in levels)
         mixed = [Level(g, c, share * mass + _SAFETY_SHARE / len(c)) for g, c, mass in levels]
         return cls(mixed, by_period - np.log(np.diff(edges)))
+
+    def peaks(self, count: int) -> tuple[Floats, Floats]:
+        """The highest cell in each of `count` equal parts of the prior: its quantile and odds."""
+        edges = self.levels[0].grid.edges
+        middles = (edges[1:] + edges[:-1]) / 2
+        ranked = np.argsort(-self.log_odds)
+        best = ranked[np.unique((middles[ranked] * count).astype(int), return_index=True)[1]]
+        return middles[best], self.log_odds[best]
 
     def draw(self, count: int, rng: np.random.Generator) -> Floats:
         weights = np.array([level.probability.sum() for level in self.levels])
