@@ -3,6 +3,7 @@
 import math
 from typing import Protocol
 
+from levitune.experiments.simulated_rig import RIG
 from levitune.instruments.interfaces import CameraInfo, Frame, InstrumentError
 from levitune.instruments.settings import CameraSettings, GeneratorSettings
 from levitune.protocol.messages import Reply, Request
@@ -22,7 +23,7 @@ class RigClock:
     def ask(self, request: Request[Reply]) -> Reply:
         if self.call is None:
             raise InstrumentError("simulated instruments work only under `levitune simulate`")
-        return self.call("rig", request)
+        return self.call(RIG, request)
 
     def now_s(self) -> float:
         return self.wait_until(0.0)
@@ -35,7 +36,7 @@ class _Simulated:
     def __init__(self) -> None:
         self.clock = RigClock()
 
-    def use(self, call: Call) -> None:
+    def attach(self, call: Call) -> None:
         """The actor that owns this driver lends it its connection to the rig."""
         self.clock.call = call
 

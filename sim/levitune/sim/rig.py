@@ -7,8 +7,8 @@ from pydantic import NonNegativeInt
 
 from levitune.actors.base import Actor, handles
 from levitune.base.values import Value
+from levitune.experiments.simulated_rig import BeginExperiment
 from levitune.instruments.interfaces import CameraInfo
-from levitune.instruments.messages import BeginExperiment
 from levitune.protocol.messages import Done
 from levitune.sim.messages import (
     AdvanceTo,
