@@ -15,11 +15,13 @@ from levitune.instruments.messages import (
     GeneratorReport,
     Held,
     Hold,
+    HoldAgain,
     Probe,
     Probing,
     Release,
     Released,
 )
+from levitune.protocol.messages import Done
 
 T = TypeVar("T")
 _RETRY_S = 1.0
@@ -63,12 +65,15 @@ class GeneratorActor(Actor[GeneratorConfig]):
 
     @handles(Hold)
     async def hold(self, request: Hold) -> Held:
-        def hold(drive: Drive) -> Held:
-            was_on = drive.output == "on"
-            held_s = drive.hold(request.frequencies_hz, request.duration_s)
-            return Held(held_s=held_s, was_on=was_on)
+        held_s = await self._do(
+            lambda drive: drive.hold(request.frequencies_hz, request.duration_s)
+        )
+        return Held(held_s=held_s)
 
-        return await self._do(hold)
+    @handles(HoldAgain)
+    async def hold_again(self, request: HoldAgain) -> Done:
+        await self._do(lambda drive: drive.hold_again(request.frequencies_hz))
+        return Done()
 
     @handles(Release)
     async def release(self, request: Release) -> Released:

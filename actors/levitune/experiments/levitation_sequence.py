@@ -7,7 +7,6 @@ from typing import Protocol
 
 import numpy as np
 
-from levitune.base.errors import RunError
 from levitune.bayes.contract import Observation, Setting
 from levitune.instruments import messages as ask
 from levitune.protocol.messages import Reply, Request
@@ -69,11 +68,8 @@ async def hold_release_probe(
     filmed = await call("camera", probe, _patience_s(frames / rate_hz, frames))
 
     stage("tracking")
-    again = ask.Hold(frequencies_hz=hold_hz, duration_s=0)
-    if frames and not (await call("generator", again)).was_on:
-        raise RunError(
-            "the output went off during the probe, after an error or at generator.max_on_s"
-        )
+    if frames:
+        await call("generator", ask.HoldAgain(frequencies_hz=hold_hz))
     await call("camera", ask.Deliver())
     tracked = await call("tracker", ask.FinishTracking(time_s=filmed.time_s - onset_s))
 

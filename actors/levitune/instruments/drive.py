@@ -59,32 +59,35 @@ class Drive:
         """Drive these frequencies in turn for this long, and stay on. Returns the time held.
 
         Time already spent on the same hold counts. From an output that was off, the tracers have
-        further to rise, so the hold lasts `lift_s` at least. With no duration it returns at once.
+        further to rise, so the hold lasts `lift_s` at least.
         """
         with self._off_on_error():
-            for frequency_hz in frequencies_hz:
-                self._check_band(frequency_hz)
             limit_s = _HOLD_SHARE * self._settings.max_on_s
             if duration_s > limit_s:
                 raise InstrumentError(
                     f"a hold of {duration_s:.3g} s does not fit into generator.max_on_s "
                     f"({self._settings.max_on_s:g} s); raise that, or give search.hold_frequency_hz"
                 )
-            now_s = self._generator.clock.now_s()
-            if not self._is_holding(frequencies_hz):
-                self._held_since_s = now_s
+            self._begin_hold(frequencies_hz)
             if self.output == "on" and self._held_since_s + duration_s > self._on_since_s + limit_s:
                 self._switch_off()
-            if self.output != "on" and not self._generator.clock.virtual:
-                self._wait(self._off_since_s + _REST_S)
-            self._hold, self._steps = frequencies_hz, cycle(frequencies_hz)
-            self._tune(next(self._steps))
-            if self.output == "on":
-                self._become("on")
-            else:
+            if self.output != "on":
+                self._hold = ()
+                if not self._generator.clock.virtual:
+                    self._wait(self._off_since_s + _REST_S)
+                self._begin_hold(frequencies_hz)
                 self._held_since_s = self._switch_on()[1]
-                duration_s = duration_s and max(duration_s, min(self._settings.lift_s, limit_s))
+                duration_s = max(duration_s, min(self._settings.lift_s, limit_s))
             return self._wait(self._held_since_s + duration_s) - self._held_since_s
+
+    def hold_again(self, frequencies_hz: Sequence[float]) -> None:
+        """Go from the probe straight to a hold, which `tend` keeps up."""
+        with self._off_on_error():
+            if self.output != "on":
+                raise InstrumentError(
+                    "the probe was cut short by an error or by generator.max_on_s"
+                )
+            self._begin_hold(frequencies_hz)
 
     def release(self, frequency_hz: float) -> tuple[float, float]:
         """Switch off and tune. Returns when the output went off, and the frequency read back."""
@@ -164,6 +167,15 @@ class Drive:
         self._become("off")
         if was_on:
             self._off_since_s = self._generator.clock.now_s()
+
+    def _begin_hold(self, frequencies_hz: Sequence[float]) -> None:
+        for frequency_hz in frequencies_hz:
+            self._check_band(frequency_hz)
+        if not self._is_holding(frequencies_hz):
+            self._held_since_s = self._generator.clock.now_s()
+        self._hold, self._steps, self._released = frequencies_hz, cycle(frequencies_hz), False
+        self._tune(next(self._steps))
+        self._become(self.output)
 
     def _switch_on(self) -> tuple[float, float]:
         self._check_interrupt()

@@ -15,6 +15,7 @@ from levitune.protocol.messages import Done, Message, Request
 from levitune.vision.settings import Tracking
 
 _FRESH_S = 2.0
+Frequencies = Annotated[tuple[PositiveFloat, ...], Field(min_length=1, max_length=1000)]
 
 
 class GeneratorConfig(Value):
@@ -35,16 +36,20 @@ class DescribeGenerator(Request[GeneratorReport]):
 
 class Held(Message):
     held_s: float
-    was_on: bool
-    """The output was on when the request came."""
 
 
 class Hold(Request[Held]):
     """Drive these frequencies in turn. It is answered after `duration_s`, and the hold goes on."""
 
     lifetime_s = _FRESH_S
-    frequencies_hz: Annotated[tuple[PositiveFloat, ...], Field(min_length=1, max_length=1000)]
+    frequencies_hz: Frequencies
     duration_s: NonNegativeFloat
+
+
+class HoldAgain(Request[Done]):
+    """Go from the probe to a hold, and answer at once. It never switches the output on."""
+
+    frequencies_hz: Frequencies
 
 
 class Released(Message):

@@ -46,7 +46,7 @@ class GeneratorSettings(Value):
     """``@py`` or ``@ivi``. Without it, an installed VISA library is preferred to pyvisa-py."""
     commands: Commands | None = None
     """For a model that levitune does not know."""
-    options: dict[str, JsonValue] = {}
+    options: dict[str, JsonValue] = Field(default_factory=dict)
     """For a class of your own."""
 
     @model_validator(mode="after")
@@ -81,10 +81,10 @@ class CameraSettings(Value):
     """Which Basler camera, if there are several."""
     frame_rate_property: str | None = None
     """The Micro-Manager camera's property for frames per second. Adapters share no name for it."""
-    properties: dict[str, bool | int | float | str] = {}
+    properties: dict[str, bool | int | float | str] = Field(default_factory=dict)
     """The camera's own settings, such as its gain, applied in order on connecting."""
     timeout_s: PositiveFloat = Field(default=3.0, le=60)
-    options: dict[str, JsonValue] = {}
+    options: dict[str, JsonValue] = Field(default_factory=dict)
     """For a class of your own."""
 
     @model_validator(mode="after")

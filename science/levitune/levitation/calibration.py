@@ -1,0 +1,140 @@
+"""From a long fall to size against depth, the focal plane, and advice on the focus."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from levitune.base.errors import InputError
+from levitune.base.values import Arrays, Floats, Value
+from levitune.levitation import physics
+from levitune.levitation.calibration_curve import Curve, Fall, binned, fit_curve
+from levitune.levitation.settings import CellSettings, Response
+
+_GRID = 241
+_POINTS = 61
+_FLAT = 0.3  # of the steepest slope so far
+_NEAR_UM = 18.0  # a usual release
+_BEST_FOCUS_UM = 15.0
+_FOCUS_LATITUDE_UM = 7.0
+
+
+class Calibration(Value):
+    response: Response
+    tracers: int
+    left_out: int
+    """Tracks that were short, stuck, or unlike the others."""
+    sinking_speed_um_s: float
+    """From the settings. It turns times into depths for people; the response does not need it."""
+    usable_depth_um: float
+    focal_plane_um: float | None
+    """Its height above the node, where the fall reaches it or comes near enough to tell."""
+    focal_plane_extrapolated: bool
+    noise_px: float
+    depth_noise_um: float
+    """Of one frame, over the depths that a usual release covers."""
+    advice: str
+
+
+@dataclass(frozen=True)
+class Calibrated:
+    calibration: Calibration
+    fall: Fall
+    curve: Curve
+
+
+def long_fall_s(settings: CellSettings) -> float:
+    """Two thirds of the way to a floor that lies a quarter wavelength below the node."""
+    quarter_m = settings.fluid.sound_speed_m_s / settings.search.band_hz[1] / 4
+    drop_m = max(quarter_m - settings.tracer.diameter_um * 1e-6 / 2, quarter_m / 2)
+    return float(np.clip(2 / 3 * drop_m / _speed_um_s(settings) * 1e6, 2, 120))
+
+
+def calibrate_fall(table: Arrays, settings: CellSettings, shortfall_s: float) -> Calibrated:
+    """`time_s` counts from the release. The hold left the tracers `shortfall_s` below the node."""
+    fall = binned(table["particle"], table["time_s"] + shortfall_s, table["size_px"])
+    curve = fit_curve(fall)
+    speed_um_s = _speed_um_s(settings)
+    present = np.count_nonzero(fall.frames[curve.used], axis=0)
+    time_s = np.linspace(0, fall.time_s[present >= present.max() / 2][-1], _GRID)
+    size_px = curve.size_px(time_s)
+    uncertainty_px = float(np.sqrt(np.mean(curve.sd_px[fall.time_s <= time_s[-1]] ** 2)))
+
+    end = _usable_end(size_px, curve.size_px(time_s, 1), 5 * uncertainty_px)
+    change_px = abs(size_px[end] - size_px[0])
+    if change_px < 5 * uncertainty_px:
+        raise InputError(
+            "size hardly changes with depth in this fall; focus about "
+            f"{_BEST_FOCUS_UM:g} µm above the levitated tracers, or film a longer fall"
+        )
+    fall_s = np.linspace(0, time_s[end], _POINTS)
+    response = Response(
+        fall_s=tuple(np.round(fall_s, 4)),
+        size_px=tuple(np.round(curve.size_px(fall_s), 5)),
+        relative_sd=round(max(uncertainty_px / change_px, 0.002), 4),
+    )
+
+    depth_um = time_s * speed_um_s
+    focal_plane_um, extrapolated = _focal_plane(depth_um, size_px, uncertainty_px)
+    near = depth_um <= min(_NEAR_UM, depth_um[end])
+    slope = np.sum(np.abs(np.diff(size_px[near]))) / depth_um[near][-1]
+    calibration = Calibration(
+        response=response,
+        tracers=int(curve.used.sum()),
+        left_out=int((~curve.used).sum()),
+        sinking_speed_um_s=speed_um_s,
+        usable_depth_um=depth_um[end],
+        focal_plane_um=focal_plane_um,
+        focal_plane_extrapolated=extrapolated,
+        noise_px=fall.noise_px,
+        depth_noise_um=fall.noise_px / slope,
+        advice=_advice(focal_plane_um, size_px[end] > size_px[0], depth_um[end], depth_um[-1]),
+    )
+    return Calibrated(calibration, fall, curve)
+
+
+def _speed_um_s(settings: CellSettings) -> float:
+    return physics.sinking_speed_m_s(settings.tracer, settings.fluid) * 1e6
+
+
+def _usable_end(size_px: Floats, slope: Floats, significant_px: float) -> int:
+    """Where the main flank flattens: at the floor, at the focal plane, or as the image fades."""
+    least = int(np.argmin(size_px))
+    growing = size_px[least:].max() - size_px[least] >= size_px[: least + 1].max() - size_px[least]
+    start, sign = (least, 1) if growing else (0, -1)
+    steepness, moved = sign * slope[start:], sign * (size_px[start:] - size_px[start])
+    under_way = moved > max(significant_px, 0.2 * moved.max())
+    steepest = np.maximum.accumulate(np.where(under_way, steepness, 0))
+    flat = np.flatnonzero(under_way & (steepness < _FLAT * steepest))
+    return start + int(flat[0]) if len(flat) else len(size_px) - 1
+
+
+def _focal_plane(depth_um: Floats, size_px: Floats, sd_px: float) -> tuple[float | None, bool]:
+    """Size is least at the focal plane. Just outside the fall, a parabola's vertex finds it."""
+    least = int(np.argmin(size_px))
+    if min(size_px[0], size_px[-1]) - size_px[least] > 3 * sd_px:
+        return -float(depth_um[least]), False
+    near = np.abs(depth_um - depth_um[least]) <= 2 / 3 * _NEAR_UM
+    bend, slope, _ = np.polyfit(depth_um[near] - depth_um[least], size_px[near], 2)
+    if abs(slope) >= 2 * bend * _BEST_FOCUS_UM:
+        return None, False
+    return float(slope / (2 * bend) - depth_um[least]), True
+
+
+def _advice(focal_plane_um: float | None, growing: bool, usable_um: float, seen_um: float) -> str:
+    again = "then calibrate again"
+    if focal_plane_um is not None and focal_plane_um < _BEST_FOCUS_UM - _FOCUS_LATITUDE_UM:
+        return (
+            f"Raise the focal plane by about {_BEST_FOCUS_UM - focal_plane_um:.0f} µm, {again}. "
+            "The tracers come near focus, where size says little about depth."
+        )
+    if not growing:
+        return (
+            f"Raise the focal plane by more than {usable_um + _BEST_FOCUS_UM:.0f} µm, {again}. "
+            "The tracers sharpen as they sink, so it lies below them."
+        )
+    if usable_um < min(_NEAR_UM, 0.9 * seen_um):
+        return (
+            f"Lower the focal plane by about 10 µm, {again}. Size stops changing after "
+            f"{usable_um:.0f} µm, because the tracers fade or reach the floor."
+        )
+    return "Leave the focus as it is: the focal plane is above the node, and size grows with depth."
