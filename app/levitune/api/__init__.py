@@ -1,1 +1,60 @@
-"""The public Python interface."""
+"""The public Python interface. Each name is imported when it is first used."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from levitune.api.analysis import analyze
+    from levitune.api.explorer import Explorer
+    from levitune.api.orbits import fit_astrometry, fit_velocities
+    from levitune.api.results import Results, load
+    from levitune.base.errors import InputError, RunError
+    from levitune.bayes.contract import Unusable
+    from levitune.bayes.model import Model
+    from levitune.bayes.model_priors import Distribution
+    from levitune.bayes.priors import LogNormal, LogUniform, Normal, Uniform
+    from levitune.bayes.stopping import Stop
+
+__all__ = [
+    "Distribution",
+    "Explorer",
+    "InputError",
+    "LogNormal",
+    "LogUniform",
+    "Model",
+    "Normal",
+    "Results",
+    "RunError",
+    "Stop",
+    "Uniform",
+    "Unusable",
+    "analyze",
+    "fit_astrometry",
+    "fit_velocities",
+    "load",
+]
+
+_HOMES = {
+    "api.analysis": ("analyze",),
+    "api.explorer": ("Explorer",),
+    "api.orbits": ("fit_astrometry", "fit_velocities"),
+    "api.results": ("Results", "load"),
+    "base.errors": ("InputError", "RunError"),
+    "bayes.contract": ("Unusable",),
+    "bayes.model": ("Model",),
+    "bayes.model_priors": ("Distribution",),
+    "bayes.priors": ("LogNormal", "LogUniform", "Normal", "Uniform"),
+    "bayes.stopping": ("Stop",),
+}
+
+
+def __getattr__(name: str) -> Any:
+    # Every actor of a run imports the user's module, and so this one.
+    for module, names in _HOMES.items():
+        if name in names:
+            return getattr(import_module(f"levitune.{module}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,122 @@
+"""Results for pandas, ArviZ and the lab book, whatever the experiment."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from levitune.base.errors import InputError
+from levitune.bayes.campaign import Campaign
+from levitune.bayes.contract import Findings, Observation, Posterior
+from levitune.bayes.progress import Result
+from levitune.figures.scene import Scene
+
+AnyPath = str | os.PathLike[str]
+
+
+class Exports:
+    """What any posterior offers."""
+
+    @property
+    def posterior(self) -> Posterior:
+        raise NotImplementedError
+
+    @property
+    def findings(self) -> Findings:
+        """The estimates, hypotheses, checks and evidence."""
+        return self.posterior.findings
+
+    @property
+    def samples(self) -> pd.DataFrame:
+        """Equally weighted posterior draws."""
+        return pd.DataFrame(self.posterior.samples)
+
+    @property
+    def summary(self) -> pd.DataFrame:
+        """The median, standard deviation and 90% interval of each quantity."""
+        estimates = {**self.findings.parameters, **self.findings.derived}
+        return pd.DataFrame([e.model_dump() for e in estimates.values()], index=list(estimates))
+
+    def to_arviz(self) -> Any:
+        """An ``InferenceData`` that holds the draws as one chain."""
+        try:
+            import arviz
+        except ImportError:
+            raise InputError("to_arviz needs ArviZ: install levitune[arviz]") from None
+        data = arviz.from_dict(
+            {name: draws[None] for name, draws in self.posterior.samples.items()}
+        )
+        data.posterior.attrs["log_evidence"] = self.findings.log_evidence
+        return data
+
+    def __repr__(self) -> str:
+        failed = [f"Check failed: {c.message}" for c in self.findings.checks if not c.passed]
+        return "\n".join([self.summary.to_string(), *failed, *self._notes()])
+
+    def _notes(self) -> list[str]:
+        return self.findings.notes
+
+
+@dataclass(frozen=True, repr=False)
+class Results(Exports):
+    """A campaign, a run or an analysis as it stands."""
+
+    scene: Scene
+    """All that figures and reports are drawn from."""
+
+    @property
+    def posterior(self) -> Posterior:
+        return self.scene.posterior
+
+    @property
+    def result(self) -> Result:
+        """What ``--json`` prints."""
+        return self.scene.result
+
+    @property
+    def experiments(self) -> pd.DataFrame:
+        """One row for each, numbered from 1."""
+        records = self.result.experiments
+        return pd.DataFrame(records, index=pd.RangeIndex(1, len(records) + 1, name="experiment"))
+
+    @property
+    def utility(self) -> pd.DataFrame:
+        """What each candidate for the next experiment is worth."""
+        return pd.DataFrame(self.scene.proposal.utility)
+
+    def save(self, directory: AnyPath) -> None:
+        """Keep everything in a directory that `load` and ``levitune report`` open."""
+        from levitune.figures.saved import save_analysis  # matplotlib is slow to import
+
+        save_analysis(self.scene, Path(directory))
+
+    def save_figure(self, path: AnyPath) -> None:
+        """The figure that shows the answer, as SVG, PDF or PNG."""
+        from levitune.figures.catalogue import save_summary
+
+        save_summary(self.scene, Path(path))
+
+    def report(self, path: AnyPath) -> None:
+        """One self-contained HTML page."""
+        from levitune.web.report import write_report
+
+        write_report(self.scene, Path(path))
+
+    def _notes(self) -> list[str]:
+        return self.result.notes
+
+
+def load(directory: AnyPath) -> Results:
+    """A run directory or a saved analysis. None of the user's code is imported."""
+    from levitune.figures.saved import load_scene
+
+    return Results(load_scene(Path(directory)))
+
+
+def scene_of(
+    kind: str, settings: dict[str, Any], campaign: Campaign, observations: list[Observation]
+) -> Scene:
+    result = campaign.result()
+    return Scene(kind, settings, result, campaign.posterior(), campaign.ask(), tuple(observations))

@@ -1,0 +1,97 @@
+"""``levitune orbit``: an orbit and the best next times, from a table of radial velocities."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from levitune.cli.options import Json, Seed
+
+
+def orbit(
+    file: Annotated[Path, typer.Argument(help="Times in days, velocities and uncertainties.")],
+    period: Annotated[
+        tuple[float, float] | None,
+        typer.Option(metavar="MIN MAX", help="Days to search; by default 1 to 4 time spans."),
+    ] = None,
+    window: Annotated[
+        tuple[float, float] | None,
+        typer.Option(metavar="START END", help="When you can observe, on the file's time scale."),
+    ] = None,
+    nights: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Your nights: times, or start, end and perhaps cost."),
+    ] = None,
+    unit: Annotated[
+        str | None, typer.Option(metavar="m/s|km/s", help="The unit of the file's velocities.")
+    ] = None,
+    noise: Annotated[
+        float | None,
+        typer.Option(metavar="M_S", help="The next uncertainty; by default, like the latest."),
+    ] = None,
+    cost_per_day: Annotated[
+        float, typer.Option(metavar="X", help="What a day of waiting costs; an exposure costs 1.")
+    ] = 0.0,
+    star_mass: Annotated[
+        float | None,
+        typer.Option(metavar="SUNS", help="Gives the planet's minimum mass and distance."),
+    ] = None,
+    seed: Seed = None,
+    out: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="Keep the analysis here, for `levitune report`."),
+    ] = None,
+    figure: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Save the folded plot as this PNG, SVG or PDF."),
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Find a planet's orbit and the best times to observe next.
+
+    Without --out, --figure or --json, the plot is saved in the current folder as FILE-orbit.png.
+    """
+    from levitune.api.orbits import fit_velocities
+    from levitune.cli.analyze import _require_room as require_room
+    from levitune.cli.output import Printer
+    from levitune.orbits.schedule import best_times
+
+    if not (out or figure or as_json):
+        figure = Path(f"{file.stem}-orbit.png")
+    require_room(out, figure)
+    done = fit_velocities(
+        file,
+        unit=unit,
+        period_d=period,
+        window_d=window,
+        nights=nights,
+        noise_m_s=noise,
+        cost_per_day=cost_per_day,
+        star_mass_msun=star_mass,
+        seed=seed or 0,
+    )
+    printer, times = Printer(as_json), best_times(done.scene.proposal.utility)
+    searched = done.scene.settings["orbit"]["period_d"]
+    if not as_json:
+        read = done.result.experiments[0]
+        printer.write(
+            f"{file.name}: {read['points']} velocities over {read['span_d']:.1f} d; "
+            f"periods searched from {searched[0]:g} to {searched[1]:.0f} d"
+        )
+    printer.final(done.result, {"best_times": times, "periods_searched_d": searched})
+    if not as_json:
+        printer.write("")
+        printer.table(
+            ["Best times (d)", "Expected bits", "Velocity expected (90%)"], map(_row, times)
+        )
+    if out:
+        done.save(out)
+        printer.say(f"Saved in {out}; `levitune report` makes a page of it.")
+    if figure:
+        done.save_figure(figure)
+        printer.say(f"Figure: {figure}")
+
+
+def _row(time: dict[str, float]) -> tuple[str, ...]:
+    band = f"{time['predicted_q05']:.1f} to {time['predicted_q95']:.1f} m/s"
+    return f"{time['time_d']:.3f}", f"{time['expected_bits']:.2g}", band

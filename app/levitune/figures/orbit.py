@@ -1,0 +1,155 @@
+"""The figures of an orbit."""
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from levitune.figures.orbit_panels import (
+    View,
+    draw_folded,
+    draw_gain,
+    draw_periodogram,
+    draw_residuals,
+    draw_timeline,
+)
+from levitune.figures.panels import legend_above
+from levitune.figures.quantities import label
+from levitune.figures.scene import Plot, Scene
+from levitune.figures.style import palette
+
+_MOST_CYCLES = 5
+
+
+def draw_orbit(figure: Figure, scene: Scene) -> None:
+    view = View(scene)
+    layout = [["fold", "fold"], ["rest", "rest"], ["scan", "gain"]]
+    if not _has_periodogram(scene):
+        layout[2][0] = "gain"
+    panels = figure.subplot_mosaic(layout, height_ratios=[3, 1, 1.5])  # type: ignore[arg-type]
+    fold, rest = panels["fold"], panels["rest"]
+    rest.sharex(fold)
+    draw_folded(fold, view)
+    draw_residuals(rest, view, view.phase(view.data.time_d))
+    fold.tick_params(labelbottom=False)
+    rest.set_xlabel("Phase from periastron")
+    if _has_periodogram(scene):
+        draw_periodogram(panels["scan"], view)
+    draw_gain(panels["gain"], view)
+    figure.align_ylabels()
+    legend_above(figure, [fold, panels["gain"]])
+
+
+def draw_schedule(figure: Figure, scene: Scene) -> None:
+    view = View(scene)
+    timeline, gain = figure.subplots(2, sharex=True, height_ratios=[3, 1])
+    draw_timeline(timeline, view)
+    draw_gain(gain, view)
+    figure.align_ylabels()
+    legend_above(figure, [timeline, gain])
+
+
+def draw_history(figure: Figure, scene: Scene) -> None:
+    view, axes = View(scene), figure.subplots()
+    draw_residuals(axes, view, view.data.time_d - view.zero_d)
+    axes.set_xlabel(view.time_label)
+    legend_above(figure, [axes])
+
+
+def draw_cycles(figure: Figure, scene: Scene) -> None:
+    """A row for each cycle: observation and design on the left, inference on the right."""
+    assert scene.earlier is not None
+    numbers = _cycles(scene)
+    figure.set_figheight(0.7 + 1.85 * len(numbers))
+    grid = figure.add_gridspec(
+        2 * len(numbers), 3, width_ratios=[2.6, 1, 1], height_ratios=[2.4, 1] * len(numbers)
+    )
+    tops: list = []  # type: ignore[type-arg]
+    for row, count in enumerate(numbers):
+        view, last = View(scene.earlier(count)), row == len(numbers) - 1
+        timeline = figure.add_subplot(grid[2 * row, 0], sharex=tops[0] if row else None)
+        gain = figure.add_subplot(grid[2 * row + 1, 0], sharex=timeline)
+        draw_timeline(timeline, view)
+        draw_gain(gain, view)
+        timeline.set_title(f"Cycle {count - _setup(scene) + 1}: {count} observations")
+        timeline.tick_params(labelbottom=False)
+        gain.set(ylabel="Gain\n(bits)", xlabel=view.time_label if last else "")
+        gain.tick_params(labelbottom=last)
+        tops.append(timeline)
+        for column, name in enumerate(("eccentricity", "semi_amplitude_m_s"), start=1):
+            shared = dict.fromkeys(("sharex", "sharey"), tops[column] if row else None)
+            cloud = figure.add_subplot(grid[2 * row : 2 * row + 2, column], **shared)
+            x, y = view.curves.period_d, getattr(view.curves, name)
+            cloud.plot(x, y, "o", color=palette().model, ms=1.6, mew=0, alpha=0.4, rasterized=True)
+            if not row:
+                cloud.set(xlim=_limits(x), ylim=_limits(y))
+                cloud.set_xscale("log" if x.max() > 20 * x.min() else "linear")
+                tops.append(cloud)
+            cloud.set(ylabel=label(name), xlabel="Period (d)" if last else "")
+    figure.align_ylabels()
+    legend_above(figure, [timeline, gain])
+
+
+def _limits(values: np.ndarray) -> tuple[float, float]:
+    low, high = np.quantile(values, [0.002, 0.99])
+    return max(low - 0.05 * (high - low), 0.9 * low), high + 0.05 * (high - low)
+
+
+def _setup(scene: Scene) -> int:
+    return max(int(scene.settings["schedule"]["setup_observations"]), 1)
+
+
+def _cycles(scene: Scene) -> list[int]:
+    """The numbers of observations from the end of the set-up on, thinned if there are many."""
+    first, last = _setup(scene), len(scene.observations)
+    count = min(max(last - first + 1, 0), _MOST_CYCLES)
+    return [round(n) for n in np.linspace(first, last, count)]
+
+
+def _has_periodogram(scene: Scene) -> bool:
+    return "scan_period_d" in scene.posterior.detail
+
+
+def _can_be_folded(scene: Scene) -> bool:
+    return sum(len(each.table["time_d"]) for each in scene.observations) > 3
+
+
+def _is_a_table(scene: Scene) -> bool:
+    return len(scene.observations) == 1 and _can_be_folded(scene)
+
+
+_ORBIT = (
+    "orbit",
+    "Orbit",
+    "The velocities folded at the most probable period, less each instrument's offset. Error bars "
+    "include the jitter. Below are the odds for a planet at each period, and what one more "
+    "observation is expected to teach.",
+    draw_orbit,
+)
+
+PLOTS = (
+    Plot(*_ORBIT, applies=_is_a_table, size_in=(7.0, 6.2)),
+    Plot(
+        "schedule",
+        "Velocities and the next observation",
+        "The velocities, and the range of orbits that fit them. An observation teaches most where "
+        "those orbits disagree most.",
+        draw_schedule,
+    ),
+    Plot(*_ORBIT, applies=lambda s: _can_be_folded(s) and not _is_a_table(s), size_in=(7.0, 6.2)),
+    Plot(
+        "cycles",
+        "Observation, inference and design",
+        "Each cycle after the set-up: the data and predictions, the expected gain that chose the "
+        "next time, and draws from the posterior, on the first cycle's axes.",
+        draw_cycles,
+        applies=lambda scene: scene.earlier is not None and len(_cycles(scene)) > 1,
+        live=False,
+    ),
+    Plot(
+        "residuals",
+        "Residuals",
+        "What the orbit leaves unexplained. A drift or a wave here points to another companion.",
+        draw_history,
+        applies=_can_be_folded,
+        size_in=(7.0, 2.6),
+    ),
+)
