@@ -12,7 +12,7 @@ from levitune.vision.windows import ROUND, SIGNIFICANT, Window, acquire
 _SCALES_PX = (7, 14, 28, 56, 112, 224)
 _SAMPLE = 12
 _ENCLOSED = 0.95
-_ROOM = 1.7  # The faint rim, and the growth of the image as the tracer sinks.
+_ROOM = 1.5  # The faint rim, and the growth of the image as the tracer sinks.
 
 
 def estimate_diameter_px(pixels: Pixels) -> float | None:
@@ -33,6 +33,8 @@ def estimate_diameter_px(pixels: Pixels) -> float | None:
         if score > best_score:
             strong = suits & (contrasts > 0.3 * contrasts[suits].max())
             best_score, diameter_px = score, _ROOM * float(np.median(extents_px[strong]))
+        elif diameter_px:
+            break
     if diameter_px is None:
         return None
     return float(round(min(diameter_px, MAX_DIAMETER_PX, 0.6 * min(pixels.shape))))

@@ -12,7 +12,7 @@ from scipy import spatial
 from levitune.base.values import Floats
 from levitune.vision.finding import find
 from levitune.vision.formats.source import Pixels
-from levitune.vision.windows import SIGNIFICANT, Fits, Window, acquire, fit
+from levitune.vision.windows import ROUND, SIGNIFICANT, Fits, Window, acquire, fit
 
 KEY_FRAME_INTERVAL = 32
 MEMORY_FRAMES = 20
@@ -100,6 +100,8 @@ class Follower:
         xy, noise = find(pixels, self._window.diameter_px)
         if len(xy):
             fits, self._noise = fits.scaled((self._noise / noise) ** 2), noise
+        # A lopsided fit may be caught on the wrong ring, so it starts afresh.
+        objects["held"] &= fits.asymmetry < ROUND
         known = fits.state[objects["held"], :2]
         found = acquire(pixels, xy[self._fresh(known, xy)], self._window, self._noise)
         found = found.take(np.maximum(found.signal, found.clutter / 3) > SIGNIFICANT)

@@ -18,6 +18,7 @@ _READERS: dict[str, Callable[[Path], AbstractContextManager[Source]]] = {
     **dict.fromkeys(video.SUFFIXES, video.read),
     **dict.fromkeys(highspeed.SUFFIXES, highspeed.read),
 }
+FOOTAGE_SUFFIXES = tuple(_READERS)
 
 
 class Frame(NamedTuple):

@@ -2,7 +2,7 @@
 
 As a tracer moves in depth its profile runs along one curve, whatever the optics. Noise moves a
 profile off that curve, and how far it has moved predicts much of the noise in its size. That part
-is subtracted. It averages to zero at every size, so size stays the same function of depth, and it
+is subtracted. It averages to zero at every depth, so size stays the same function of depth, and it
 comes from the one frame, so nothing is smoothed over time.
 """
 
@@ -14,87 +14,99 @@ from levitune.vision.formats.source import Pixels
 from levitune.vision.size import forms
 from levitune.vision.windows import Window
 
-_DEGREE = 5
+_MAX_DEGREE = 6
 _ROWS_PER_FEATURE = 15  # With fewer, the filter would learn the noise.
-_ROUNDS = 2
+_MOVES = 3  # noise levels, as a standard deviation
+_ROUNDS = 3
 
 
 def denoised(sizes: Floats, profiles: Floats, starts: Pixels, window: Window) -> Floats:
     """Sizes (n,) of profiles (n, K). Rows run in time within tracks that begin at ``starts``."""
-    features = _features(profiles, window)
-    if len(sizes) < _ROWS_PER_FEATURE * features.shape[1]:
+    if len(sizes) < _ROWS_PER_FEATURE * profiles.shape[1]:
         return sizes
-    tracks = _Tracks(starts, len(sizes))
+    tracks, raw = _Tracks(starts, len(sizes)), sizes[:, None]
+    raw_noise = tracks.mean(tracks.jitter(raw) ** 2)
+    size_noise = float(np.sqrt(raw_noise.mean()))
+    movement = float(np.std(raw - tracks.mean(raw))) / max(size_noise, 1e-12)
+    if movement < 1.2:  # The tracers have not shown which way the curve runs.
+        return sizes
+    degree = min(int(movement), _MAX_DEGREE)
+    features = _features(profiles, window)
     jitter = tracks.jitter(features)
     noise = jitter.T @ jitter / len(sizes)
-    raw_noise = tracks.mean(tracks.jitter(sizes[:, None]) ** 2)
-    if not (raw_noise > 0).any():
-        return sizes
-    better = sizes
+    better = raw
     for _ in range(_ROUNDS):
-        better = better + _shift(better, features, tracks, noise, float(np.median(raw_noise)))
+        residuals, tangents = _about_curve(better, features, tracks, degree, size_noise)
+        better = better + _step_along(residuals, tangents, noise)
+    better = raw - _about_curve(better, raw - better, tracks, degree, size_noise)[0]
     # A tracer unlike the rest is not on their curve. What is taken from it must look like noise.
-    quieter = tracks.mean(tracks.jitter(better[:, None]) ** 2) < raw_noise
-    modest = tracks.mean((better - sizes)[:, None] ** 2) < 2 * raw_noise
-    return np.where((quieter & modest)[:, 0], better, sizes)
+    quieter = tracks.mean(tracks.jitter(better) ** 2) < raw_noise
+    modest = tracks.mean((better - raw) ** 2) < 2 * raw_noise
+    return np.where(quieter & modest, better, raw)[:, 0]
 
 
 class _Tracks:
-    """Sums over the tracks of a table, given back row by row."""
+    """Operations within each track of a table of (n, m) values, given back row by row."""
 
     def __init__(self, starts: Pixels, rows: int) -> None:
         self._starts, self._lengths = starts, np.diff(starts, append=rows)
+        self._before, self._after = np.arange(rows) - 1, np.arange(rows) + 1
+        ends, alone = starts + self._lengths - 1, self._lengths == 1
+        self._before[starts], self._after[ends] = starts + ~alone, ends - ~alone
+        self._inner = (self._before != self._after)[:, None]
 
     def mean(self, values: Floats) -> Floats:
         means = np.add.reduceat(values, self._starts) / self._lengths[:, None]
         return np.repeat(means, self._lengths, axis=0)
 
+    def beside(self, values: Floats) -> Floats:
+        """The mean of the rows before and after."""
+        return (values[self._before] + values[self._after]) / 2
+
     def jitter(self, values: Floats) -> Floats:
-        """Second differences, scaled to the size of white noise, and zero at each track's ends."""
-        jitter = np.zeros_like(values)
-        jitter[1:-1] = np.diff(values, 2, axis=0) / np.sqrt(6)
-        jitter[self._starts] = jitter[self._starts - 1] = 0
+        """Second differences, scaled to the size of white noise."""
+        jitter: Floats = (values - self.beside(values)) * (self._inner * np.sqrt(2 / 3))
         return jitter
 
 
 def _features(profiles: Floats, window: Window) -> Floats:
     """Each profile's shape, and its contrast against its background: both free of the light."""
-    form = forms(window)
-    background = profiles @ form.background
+    background = profiles @ forms(window).background
     # The last two coefficients rest on a few pixels at the rim.
     contrast = profiles[:, :-2] - background[:, None]
     strength = np.sqrt(contrast**2 @ window.radii_px[:-2])
-    depth = strength / (strength + np.abs(background) * window.radius_px / 4)
-    return np.column_stack([contrast / strength[:, None], depth])
+    relative = strength / (strength + np.abs(background) * window.radius_px / 4)
+    return np.column_stack([contrast / strength[:, None], relative])
 
 
-def _shift(
-    sizes: Floats, features: Floats, tracks: _Tracks, noise: Floats, size_variance: float
-) -> Floats:
-    """The step along the curve that best explains each row's residual."""
-    half_range = max(np.ptp(sizes) / 2, 1e-12)
-    place = (sizes - sizes.min()) / half_range - 1
-    terms = legendre.legvander(place, _DEGREE)[:, 1:]
-    slopes = legendre.legvander(place, _DEGREE - 1) @ legendre.legder(np.eye(_DEGREE + 1))[:, 1:]
-    # Tracers differ a little, so each has its own offset and, if it moves enough, its own slope.
-    own = place[:, None] - tracks.mean(place[:, None])
-    both = np.column_stack([terms, features])
-    both -= tracks.mean(both)
-    shared = np.linalg.lstsq(*_normal_equations(both), rcond=1e-10)[0]
-    residuals = both[:, _DEGREE:] - both[:, :_DEGREE] @ shared
-    lever = tracks.mean(own**2) + 25 * size_variance / half_range**2
-    own_slope = tracks.mean(own * residuals) / lever
-    residuals -= own * own_slope
-    tangents = (slopes @ shared + own_slope) / half_range
+def _about_curve(
+    sizes: Floats, values: Floats, tracks: _Tracks, degree: int, size_noise: float
+) -> tuple[Floats, Floats]:
+    """Fit (n, m) values as smooth functions of size. Gives the residuals and the slopes.
+
+    The tracers share one polynomial. They differ a little, so each also has its own offset and,
+    if it moves enough, its own slope. Least squares would bend the curve towards the noise that a
+    row's size and values share, so the neighbouring frames serve as instrumental variables.
+    """
+    half_range = np.ptp(sizes) / 2
+    place = (sizes[:, 0] - sizes.min()) / half_range - 1
+    terms = legendre.legvander(place, degree)[:, 1:]
+    slopes = legendre.legvander(place, degree - 1) @ legendre.legder(np.eye(degree + 1))[:, 1:]
+    terms, values = terms - tracks.mean(terms), values - tracks.mean(values)
+    instruments = tracks.beside(terms)
+    shared = np.linalg.lstsq(instruments.T @ terms, instruments.T @ values, rcond=1e-8)[0]
+    residuals, own, lever = values - terms @ shared, terms[:, :1], instruments[:, :1]
+    movement = np.abs(tracks.mean(lever * own)) + (_MOVES * size_noise / half_range) ** 2
+    own_slope = tracks.mean(lever * residuals) / movement
+    return residuals - own * own_slope, (slopes @ shared + own_slope) / half_range
+
+
+def _step_along(residuals: Floats, tangents: Floats, noise: Floats) -> Floats:
+    """The change of size that best explains each row's residual, by generalised least squares."""
     # The residuals add the errors that change too slowly to show in differences.
-    covariance = noise + residuals.T @ residuals / len(sizes)
+    covariance = noise + residuals.T @ residuals / len(residuals)
     covariance += 1e-3 * np.diag(np.diag(covariance))
     weights = tangents @ np.linalg.pinv(covariance, hermitian=True)
     gain = np.einsum("nk,nk->n", weights, tangents)
-    shift: Floats = np.einsum("nk,nk->n", weights, residuals) / np.maximum(gain, 1e-300)
-    return shift
-
-
-def _normal_equations(both: Floats) -> tuple[Floats, Floats]:
-    products = both[:, :_DEGREE].T @ both
-    return products[:, :_DEGREE], products[:, _DEGREE:]
+    step: Floats = np.einsum("nk,nk->n", weights, residuals) / np.maximum(gain, 1e-300)
+    return step[:, None]

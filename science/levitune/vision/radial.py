@@ -136,7 +136,7 @@ def _recentre(
     power: Floats,
 ) -> tuple[float, float]:
     """One Gauss–Newton step in centre and tilt. Returns its length and the worst squared residual."""
-    mean = square = scatter = worst = 0.0
+    mean = square = scatter = worst = bowl = bowl_bowl = bowl_model = 0.0
     slope_slope = slope_arm = arm_arm = slope_x = slope_y = arm_x = arm_y = 0.0
     for p in range(count):
         dx, dy, r = pixels[p, 0], pixels[p, 1], pixels[p, 2]
@@ -149,6 +149,9 @@ def _recentre(
         pixels[p, 4] = residual
         mean += model - spline[1]
         square += (model - spline[1]) ** 2
+        bowl += r * r
+        bowl_bowl += r * r * r * r
+        bowl_model += r * r * (model - spline[1])
         scatter += residual * residual
         worst = max(worst, residual * residual)
         weight = (1 - (r / radius) ** 2) ** 2  # so that a neighbour at the rim pulls little
@@ -160,7 +163,10 @@ def _recentre(
         slope_y += pull * dy
         arm_x += weight * residual * dx
         arm_y += weight * residual * dy
-    power[0], power[1], power[2] = square / count - (mean / count) ** 2, scatter / count, count
+    # Shading of the background is a bowl on the scale of a window, and is not counted.
+    shading = (bowl_model - bowl * mean / count) ** 2 / (bowl_bowl - bowl * bowl / count)
+    power[0] = (square - mean * mean / count - shading) / count
+    power[1], power[2] = scatter / count, count
     # Each axis takes half of a sum over the disc.
     determinant = 0.5 * (slope_slope * arm_arm - slope_arm * slope_arm)
     if not determinant > 0:

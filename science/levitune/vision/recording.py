@@ -1,5 +1,6 @@
 """Tracking a recording that is on disk."""
 
+import math
 from collections.abc import Callable
 from dataclasses import replace
 from itertools import islice
@@ -26,6 +27,8 @@ def track_footage(
 
     ``on_frame`` is told how many frames are done, and of how many if the file says.
     """
+    if not math.isfinite(onset_s):
+        raise InputError(f"The onset must be a number of seconds, not {onset_s}.")
     with open_footage(path) as footage:
         timing = footage.timing(frame_rate_hz)
         if timing is None:

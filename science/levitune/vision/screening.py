@@ -36,13 +36,16 @@ def judge(fits: Fits, shape: tuple[int, ...], diameter_px: float, isolation: flo
     if not len(xy):
         return verdicts
     # Clumps are few and bright, and specks many and faint: neither must pass for typical.
-    weight = np.sqrt(fits.signal) / (1 + (asymmetry / ROUND) ** 2) + 1e-12
-    faint = fits.signal + fits.clutter < _FAINT * _weighted_median(fits.signal, weight)
+    energy = fits.signal + fits.clutter
+    weight = np.sqrt(energy) / (1 + np.minimum(asymmetry / ROUND, 4)) + 1e-12
+    middle = (np.array(shape[::-1]) - 1) / 2
+    at_edge = (np.abs(xy - middle) > middle - diameter_px / 2).any(axis=1)
+    # In part of a window, shading is hard to tell from an object.
+    faint = energy < np.where(at_edge, 6, 1) * _FAINT * _weighted_median(energy, weight)
     # Aberrations make every tracer of a rig lopsided, so each is compared with the others.
     usual = _weighted_median(asymmetry, weight)
     verdicts[asymmetry > min(0.1 + 4 * usual, 3 * ROUND)] = Verdict.NOT_ROUND
-    middle = (np.array(shape[::-1]) - 1) / 2
-    verdicts[(np.abs(xy - middle) > middle - diameter_px / 2).any(axis=1)] = Verdict.AT_THE_EDGE
+    verdicts[at_edge] = Verdict.AT_THE_EDGE
     solid = np.flatnonzero(~faint)
     pairs = spatial.KDTree(xy[solid]).query_pairs(isolation * diameter_px, output_type="ndarray")
     verdicts[solid[pairs.ravel()]] = Verdict.NOT_ISOLATED
@@ -83,7 +86,9 @@ def stuck(times_s: list[Floats], sizes_px: list[Floats]) -> Pixels:
         return np.asarray(np.where(fell, slow, _below(whole, _STILL * np.median(whole[sank, 0]))))
     if moved.any() and (fell.any() or moved.mean() >= 0.25):
         return _below(whole, _STILL * np.median(whole[moved, 0]))
-    return np.asarray(fell & ~moved)
+    # Changes too slight to show in any one track may still show in all of them together.
+    together = np.mean((whole[:, 0] / whole[:, 1]) ** 2)
+    return np.asarray(fell & (together < 1 + 3 / np.sqrt(len(fell))))
 
 
 def _below(changes: Floats, limit: Floats | float) -> Pixels:

@@ -2,7 +2,7 @@
 
 With c(r) the profile less its background, and dA an element of the window's area,
 
-    size³ ∝ ∫ r² c² dA / ∫ r c′² dA.
+    size⁴ = 4 ∫ r³ c² dA / ∫ r c′² dA.
 
 It grows when rings move outwards and when edges blur, which is all that defocus does. It is the
 same for a dark and a bright tracer, and for any level of light. The constant makes it the radius
@@ -18,10 +18,9 @@ from scipy.special import i0e
 from levitune.base.values import Floats
 from levitune.vision.windows import Window
 
-_BLUR_PX = 0.9  # Finer detail is aliased, and changes as a tracer crosses a pixel.
+_BLUR_PX = 0.8  # Finer detail is aliased, and changes as a tracer crosses a pixel.
 _TAPER = 0.7  # the outer share of the radius over which the weight falls to nothing
 _RIM = 0.78  # the share of the radius beyond which the profile counts as background
-_AS_GYRATION = np.sqrt(2) * (3 * np.sqrt(np.pi) / 4) ** (1 / 3)
 
 
 class Forms(NamedTuple):
@@ -54,7 +53,7 @@ def forms(window: Window) -> Forms:
     contrast, slope = smooth - background, np.gradient(smooth, r, axis=0)
     inside = np.clip((1 - r / window.radius_px) / _TAPER, 0, 1)
     weight = area * inside**2 * (3 - 2 * inside)
-    spread, steepness = (contrast.T * weight * r**2) @ contrast, (slope.T * weight * r) @ slope
+    spread, steepness = (contrast.T * weight * r**3) @ contrast, (slope.T * weight * r) @ slope
     return Forms(r, contrast.T, background, spread, steepness, noise)
 
 
@@ -72,5 +71,5 @@ def size_px(profiles: Floats, variance: Floats, window: Window) -> Floats:
         energy = np.einsum("nk,nk->n", levelled @ matrix, levelled)
         # Noise adds to both. Left in, it would make size depend on the light.
         energies.append(np.maximum(energy - variance * np.sum(matrix * form.noise), energy / 4))
-    size: Floats = _AS_GYRATION * np.cbrt(energies[0] / energies[1])
+    size: Floats = (4 * energies[0] / energies[1]) ** 0.25
     return size

@@ -30,7 +30,7 @@ class Window:
 
     @cached_property
     def knot_px(self) -> float:
-        return max(1.0, self.radius_px / 32)
+        return max(1.0, self.radius_px / 48)
 
     @cached_property
     def radii_px(self) -> Floats:
