@@ -51,6 +51,8 @@ class Bench(Protocol):
     """From 1, counting failed acquisitions too."""
     elapsed_s: float
     """Rig time at the end of the last experiment."""
+    previous: Setting
+    """What the last experiment achieved; empty before the first."""
     folder: Path
     """This attempt's place in the run directory."""
 

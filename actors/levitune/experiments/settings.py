@@ -32,6 +32,8 @@ class Network(Value):
     """On the lab PC: the address and port at which workers dial in."""
     connect: Address | None = None
     """On the compute machine: the lab PC's address and port."""
+    lab_key: str | None = None
+    """On the compute machine: what `levitune keys show` prints on the lab PC."""
     models: tuple[str, ...] = ()
     """On the compute machine: the users' models that a run may ask it to import."""
 

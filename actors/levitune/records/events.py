@@ -46,6 +46,7 @@ class Settled(Event):
 
     settings: dict[str, JsonValue]
     instruments: dict[str, JsonValue]
+    has_output: bool
 
 
 class Intended(Event):

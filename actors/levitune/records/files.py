@@ -86,10 +86,13 @@ def read_text(path: Path) -> str:
         return path.read_text("utf-8")
 
 
+def reason(error: Exception) -> str:
+    return str(getattr(error, "strerror", None) or error)
+
+
 @contextmanager
 def _unreadable_reported(path: Path) -> Iterator[None]:
     try:
         yield
     except (OSError, ValueError, EOFError, zipfile.BadZipFile) as error:
-        reason = error.strerror if isinstance(error, OSError) else error
-        raise InputError(f"{path} is part of the run but cannot be read: {reason}") from None
+        raise InputError(f"{path} is part of the run but cannot be read: {reason(error)}") from None

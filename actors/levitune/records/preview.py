@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from pydantic import Field
 
 from levitune.protocol.messages import Message
 from levitune.records.files import read_arrays, write_arrays
@@ -24,9 +25,9 @@ class Mark(Message):
 
 class Preview(Message):
     frame: NDArray[Any]
-    marks: list[Mark] = []
+    marks: list[Mark] = Field(default_factory=list)
     pixel_um: float | None = None
-    focus: dict[str, float] = {}
+    focus: dict[str, float] = Field(default_factory=dict)
 
 
 def write_preview(folder: Path, preview: Preview) -> None:

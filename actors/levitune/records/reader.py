@@ -19,7 +19,7 @@ def is_run(path: Path) -> bool:
 
 
 class Run:
-    """Experiments count from 1. Cycle n is what was concluded after n of them, so 0 is the prior."""
+    """Experiments count from 1. Cycle n is the conclusion after n of them, so 0 is the prior."""
 
     seed: int
     started: float
@@ -35,7 +35,7 @@ class Run:
             raise InputError(f"{path} is not a run directory: it {problem}")
         self.path = path
         self.instruments: dict[str, Any] = {}
-        self.settled = False
+        self.opened = self.settled = self.has_output = False
         self.attempts = 0
         self.open_attempt: int | None = None
         """Begun, and neither accepted nor failed."""
@@ -66,12 +66,12 @@ class Run:
                 self.settings, self.simulation = event.settings, event.simulation
                 self.settings_folder = Path(event.folder) if event.folder else None
             case events.Opened():
-                self.ending = None
+                self.opened, self.ending = True, None
             case events.Launched():
                 self.processes.append(event)
             case events.Settled():
                 self.settings, self.instruments = event.settings, event.instruments
-                self.settled = True
+                self.settled, self.has_output = True, event.has_output
             case events.Intended():
                 self.attempts = self.open_attempt = event.attempt
             case events.Observed():
@@ -144,6 +144,10 @@ class Run:
         if not self.conclusions:
             return None
         return Result.model_validate_json(read_text(self._of_cycle(cycle, layout.RESULT)))
+
+    def final_result(self) -> Result:
+        """What ``result.json`` holds."""
+        return Result.model_validate_json(read_text(self.path / layout.RESULT))
 
     def timings(self, cycle: int = -1) -> dict[str, float]:
         return self.conclusions[cycle].timings

@@ -1,96 +1,32 @@
 """The supervisor's side of a run directory. Writes happen in order, in a thread of their own."""
 
 import asyncio
-import shutil
 import sqlite3
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-import filelock
 import tomli_w
 
-from levitune.base.errors import InputError, RunError
-from levitune.bayes.contract import Observation, Posterior, Proposal
+from levitune.base.errors import RunError
+from levitune.bayes.contract import Observation, Posterior, Proposal, Setting
 from levitune.bayes.progress import Result
 from levitune.records import events, files, layout
-from levitune.records.journal import Journal, create_journal
-from levitune.records.reader import Run, is_run
-
-_MB = 1e6
-
-
-@contextmanager
-def claimed(path: Path) -> Iterator[None]:
-    """Be the only supervisor of a run. The system lets go of the lock if the process dies."""
-    lock = filelock.FileLock(
-        path / layout.LOCK, timeout=0.2
-    )  # `is_claimed` holds it for an instant
-    try:
-        lock.acquire()
-    except filelock.Timeout:
-        raise InputError(
-            f"{path} is open in another levitune. See it with `levitune status`, or end it with "
-            "`levitune stop`."
-        ) from None
-    except OSError as error:
-        raise InputError(f"{path} cannot be written: {error.strerror}") from None
-    try:
-        yield
-    finally:
-        lock.release()
-
-
-def is_claimed(path: Path) -> bool:
-    try:
-        with filelock.FileLock(path / layout.LOCK, timeout=0):
-            return False
-    except OSError as error:
-        return isinstance(error, filelock.Timeout)
-
-
-def require_unused(path: Path) -> None:
-    if is_run(path):
-        raise InputError(
-            f"{path} already holds a run, which is never overwritten. Choose another --out, or "
-            "carry it on with `levitune resume`."
-        )
-    # A crash at the very start leaves only these, and nothing is lost by starting again.
-    traces = {layout.LOCK, "journal.partial", "journal.partial-journal"}
-    if path.exists() and (not path.is_dir() or {p.name for p in path.iterdir()} - traces):
-        raise InputError(f"{path} exists and is not an empty folder. Choose another --out.")
-
-
-def create_run(path: Path, created: events.Created) -> None:
-    require_unused(path)
-    try:
-        path.mkdir(parents=True, exist_ok=True)
-        with claimed(path):
-            require_unused(path)
-            create_journal(path / layout.JOURNAL, created)
-    except (OSError, sqlite3.Error) as error:
-        raise InputError(f"{path} cannot be written: {_reason(error)}") from None
-    files.sync_folder(path)
-
-
-def require_space(path: Path, needed_bytes: float, purpose: str) -> None:
-    existing = next(p for p in (path.absolute(), *path.absolute().parents) if p.exists())
-    if (free := shutil.disk_usage(existing).free) < needed_bytes:
-        raise RunError(
-            f"the disk that holds {path} has {free / _MB:,.0f} MB free, and {purpose} needs "
-            f"{needed_bytes / _MB:,.0f} MB with the reserve. Free some space."
-        )
+from levitune.records.journal import Journal
+from levitune.records.reader import Run
 
 
 class Writer:
     """Each method queues its work and returns. `flush` waits until all of it is on disk."""
 
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    def __init__(
+        self, path: Path, on_written: Callable[[events.Event], None] = lambda event: None
+    ) -> None:
+        self.path, self._on_written = path, on_written
         self.run = Run(path)
         """Up to date after every `flush`."""
         self._journal = Journal(path / layout.JOURNAL)
@@ -100,10 +36,16 @@ class Writer:
 
     def add(self, event: events.Event) -> None:
         self._queue(partial(self._journal.append, event))
+        self._queue(partial(self._on_written, event))
 
-    def settle(self, settings: dict[str, Any], instruments: dict[str, Any]) -> None:
-        self.add(events.Settled(settings=settings, instruments=instruments))
-        whole = _without_none({**settings, "simulation": self.run.simulation})
+    def intended(self, attempt: int, setting: Setting) -> None:
+        folder = layout.attempt_folder(self.path, attempt)
+        self._queue(partial(folder.mkdir, parents=True, exist_ok=True))
+        self.add(events.Intended(attempt=attempt, setting=setting))
+
+    def settle(self, event: events.Settled) -> None:
+        self.add(event)
+        whole = _without_none({**event.settings, "simulation": self.run.simulation})
         text = (
             f"# As resolved for this run, which has seed {self.run.seed}.\n{tomli_w.dumps(whole)}"
         )
@@ -166,11 +108,14 @@ class Writer:
         await asyncio.shield(asyncio.wrap_future(self._thread.submit(self.run.refresh)))
         if isinstance(self._error, OSError | sqlite3.Error):
             raise RunError(
-                f"{self.path} cannot be written: {_reason(self._error)}. Put that right, then "
+                f"{self.path} cannot be written: {files.reason(self._error)}. Put that right, then "
                 "carry on with `levitune resume`."
             )
         if self._error is not None:
             raise self._error
+
+    def wait(self) -> None:
+        self._thread.submit(self.run.refresh).result()
 
     def close(self, ending: events.Ended) -> None:
         self._thread.shutdown()
@@ -188,10 +133,6 @@ class Writer:
                     self._error = error
 
         self._thread.submit(unless_broken)
-
-
-def _reason(error: Exception) -> str:
-    return str(getattr(error, "strerror", None) or error)
 
 
 def _without_none(value: Any) -> Any:

@@ -42,6 +42,10 @@ class Calls:
     def busy(self) -> bool:
         return bool(self._pending)
 
+    @property
+    def ended(self) -> bool:
+        return self._ended is not None
+
     def heard_clock(self, clock_s: float) -> None:
         """Expiry is stated on the other end's clock. Any delay here only makes it earlier."""
         self._clock_offset_s = clock_s - time.perf_counter()

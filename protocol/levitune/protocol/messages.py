@@ -48,7 +48,7 @@ class Ack(Message):
 
 
 class Failure(Message):
-    cause: Literal["input", "run", "unusable", "refused", "cancelled", "crash"]
+    cause: Literal["input", "run", "unusable", "refused", "interrupted", "crash"]
     message: str
 
 
@@ -59,6 +59,7 @@ class Hello(Message):
     version: str
     pid: int
     clock_s: float
+    drives_hardware: bool = False
     endpoint: str | None = None
     """Where it serves other actors directly, if any may call it."""
 

@@ -43,7 +43,7 @@ class _End:
         # A context has one authenticator, so ends do not share contexts.
         self._context = zmq.asyncio.Context()
         self._socket = self._context.socket(socket_type)
-        self._socket.linger = _LINGER_MS
+        self._socket.linger = 0
         self._socket.curve_publickey = key.public.encode()
         self._socket.curve_secretkey = key.secret.encode()
         self._reader = asyncio.create_task(self._read())
@@ -65,6 +65,8 @@ class _End:
         raise NotImplementedError
 
     def _send(self, frames: Sequence[Frame]) -> bool:
+        if self._socket.closed:
+            return False
         try:
             sent: Any = self._socket.send_multipart(frames, flags=zmq.DONTWAIT, copy=False)
             sent.result()
@@ -94,6 +96,7 @@ class Server(_End):
         self._socket.zap_domain = _DOMAIN.encode()
         self._socket.setsockopt(zmq.ZAP_ENFORCE_DOMAIN, 1)
         self._socket.router_mandatory = True
+        self._socket.linger = _LINGER_MS
         self._socket.maxmsgsize = MAX_MESSAGE_BYTES + 1024  # room for the encryption's own bytes
         self._socket.tcp_keepalive = 1
 
@@ -139,6 +142,10 @@ class Client(_End):
     def send(self, frames: Sequence[Frame]) -> bool:
         """True means queued, not delivered."""
         return self._send(frames)
+
+    @property
+    def is_connected(self) -> bool:
+        return bool(int(self._socket.get(zmq.EVENTS)) & zmq.POLLOUT)
 
     async def connected(self) -> None:
         await self._socket.poll(flags=zmq.POLLOUT)

@@ -1,0 +1,120 @@
+"""One supervisor's time in charge of a run, from launching the actors to recording the end."""
+
+import asyncio
+from collections.abc import Callable
+from contextlib import AsyncExitStack
+from pathlib import Path
+
+import zmq
+
+from levitune.actors.compute import THINKERS
+from levitune.actors.control import ControlFile
+from levitune.actors.crew import Crew
+from levitune.actors.enrolment import Workers, machine_key, typed
+from levitune.actors.supervisor import Supervisor
+from levitune.actors.versions import versions
+from levitune.base.errors import InputError, RunError
+from levitune.bayes.progress import Result
+from levitune.bayes.stopping import Verdict
+from levitune.experiments.registry import Plan
+from levitune.records import events, layout
+from levitune.records.files import write_text
+from levitune.records.writer import Writer
+
+_STILL_ON = "THE OUTPUT MAY STILL BE ON"
+_STOPPED = "stopped by the operator"
+
+
+class StillOn(RunError):
+    """The run has ended without seeing its output off."""
+
+
+class Sitting:
+    def __init__(self, plan: Plan, path: Path, on_written: Callable[[events.Event], None]) -> None:
+        self._plan, self._path = plan, path
+        self._writer = writer = Writer(path, on_written)
+        settings = plan.kind.settings
+        self._listen: str | None = settings.network.listen
+        self._crew = Crew(
+            plan.kind.actors(plan.seed, plan.simulation),
+            path / layout.LOGS,
+            others=THINKERS,
+            rules=settings.run,
+            key=machine_key() if self._listen else None,
+            record=writer.add,
+        )
+
+    async def sit(self, stop: asyncio.Event) -> Result:
+        """However it ends, the rig is made safe, the actors leave and the journal says so."""
+        self._writer.add(events.Opened(versions=versions()))
+        try:
+            result = await self._supervise(stop)
+        except Exception as error:
+            self._end("failed", str(error) or type(error).__name__)
+            raise
+        if result is None:
+            return self._stopped()
+        self._writer.publish(result)
+        self._end("finished", result.stopping.reason)
+        return result
+
+    async def _supervise(self, stop: asyncio.Event) -> Result | None:
+        async with AsyncExitStack() as stack:
+            stack.callback((self._path / layout.CONTROL).unlink, missing_ok=True)
+            crew = await stack.enter_async_context(self._crew)
+            supervisor = Supervisor(self._plan.kind, crew, self._writer, stop.set)
+            stack.push_async_callback(supervisor.compute.close)
+            stack.push_async_callback(supervisor.bench.rest)
+            crew.hub.on_command = supervisor.command
+            control = ControlFile(supervisor=crew.hub.address, key=crew.hub.control_key)
+            write_text(self._path / layout.CONTROL, control.model_dump_json(), private=True)
+
+            working = asyncio.create_task(self._work(supervisor))
+            stopping = asyncio.create_task(stop.wait())
+            await asyncio.wait([working, stopping], return_when=asyncio.FIRST_COMPLETED)
+            stopping.cancel()
+            working.cancel()
+            await asyncio.wait([working, stopping])
+            supervisor.bench.stage("stopping")
+        if working.cancelled():
+            return None
+        result = working.result()
+        await self._writer.flush()
+        return result
+
+    async def _work(self, supervisor: Supervisor) -> Result:
+        if self._listen:
+            self._open_port(self._listen)
+        await supervisor.prepare()
+        if self._listen:
+            supervisor.compute.admit_workers(Workers())
+        return await supervisor.cycle()
+
+    def _open_port(self, address: str) -> None:
+        try:
+            self._crew.hub.listen(f"tcp://{address}")
+        except zmq.ZMQError as error:
+            raise InputError(
+                f"network.listen = {address!r} cannot be opened: {zmq.strerror(error.errno or 0)}. "
+                "Give a numeric address of this machine and a free port."
+            ) from None
+        key = typed(machine_key().public)
+        hint = f"enrolled machines may join with: levitune worker {address} --lab-key {key}"
+        self._writer.add(events.Noted(text=hint))
+
+    def _stopped(self) -> Result:
+        self._writer.wait()
+        if (result := self._writer.run.result()) is not None:
+            result = result.model_copy(update={"stopping": Verdict(stop=True, reason=_STOPPED)})
+            self._writer.publish(result)
+        self._end("stopped", _STOPPED)
+        if result is None:
+            raise RunError(f"the run was {_STOPPED} before its first experiment")
+        return result
+
+    def _end(self, outcome: events.Outcome, reason: str) -> None:
+        output = self._crew.output
+        self._writer.close(events.Ended(outcome=outcome, reason=reason, output=output))
+        if output not in (None, "off"):
+            warning = f"{_STILL_ON}. Switch it off by hand. The run {outcome}: "
+            raise StillOn(reason if _STILL_ON in reason else warning + reason)

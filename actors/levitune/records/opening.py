@@ -1,0 +1,85 @@
+"""Making a run directory, and being its only supervisor."""
+
+import shutil
+import sqlite3
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import filelock
+
+from levitune.base.errors import InputError, RunError
+from levitune.records import events, files, layout
+from levitune.records.journal import create_journal
+from levitune.records.reader import is_run
+
+MB = 1e6
+
+
+@contextmanager
+def claimed(path: Path) -> Iterator[None]:
+    """Be the only supervisor of a run. The system lets go of the lock if the process dies."""
+    lock = filelock.FileLock(
+        path / layout.LOCK, timeout=0.2
+    )  # `is_claimed` holds it for an instant
+    try:
+        lock.acquire()
+    except filelock.Timeout:
+        raise InputError(
+            f"{path} is open in another levitune. See it with `levitune status`, or end it with "
+            "`levitune stop`."
+        ) from None
+    except OSError as error:
+        raise InputError(f"{path} cannot be written: {error.strerror}") from None
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def is_claimed(path: Path) -> bool:
+    if not (path / layout.CONTROL).exists():
+        return False
+    try:
+        with filelock.FileLock(path / layout.LOCK, timeout=0):
+            return False
+    except OSError as error:
+        return isinstance(error, filelock.Timeout)
+
+
+def require_unused(path: Path) -> None:
+    if is_run(path):
+        raise InputError(
+            f"{path} already holds a run, which is never overwritten. Choose another --out, or "
+            "carry it on with `levitune resume`."
+        )
+    # A crash at the very start leaves only these, and nothing is lost by starting again.
+    traces = {layout.LOCK, "journal.partial", "journal.partial-journal"}
+    if path.exists() and (not path.is_dir() or {p.name for p in path.iterdir()} - traces):
+        raise InputError(f"{path} exists and is not an empty folder. Choose another --out.")
+
+
+def create_run(path: Path, created: events.Created) -> None:
+    require_unused(path)
+    try:
+        path.mkdir(parents=True, exist_ok=True)
+        with claimed(path):
+            require_unused(path)
+            create_journal(path / layout.JOURNAL, created)
+    except (OSError, sqlite3.Error) as error:
+        raise InputError(f"{path} cannot be written: {files.reason(error)}") from None
+    files.sync_folder(path)
+
+
+def space_for(experiments: int, raw_bytes: int, reserve_mb: float) -> float:
+    """Each experiment needs room for its raw data, and for its table and posterior."""
+    return experiments * (raw_bytes + MB) + reserve_mb * MB
+
+
+def require_space(path: Path, needed_bytes: float, purpose: str) -> None:
+    existing = next(p for p in (path.absolute(), *path.absolute().parents) if p.exists())
+    if (free := shutil.disk_usage(existing).free) < needed_bytes:
+        raise RunError(
+            f"the disk that holds {path} has {free / MB:,.0f} MB free, and {purpose} would need "
+            f"{needed_bytes / MB:,.0f} MB with the reserve. Free some space."
+        )

@@ -1,0 +1,35 @@
+"""``levitune simulate``."""
+
+from functools import partial
+from typing import Annotated
+
+import typer
+
+from levitune.cli.loop import Experiments, Out, Page, Port, new_directory, watch
+from levitune.cli.options import Config, Json, Seed
+
+
+def simulate(
+    config: Config = None,
+    seed: Seed = None,
+    experiments: Experiments = None,
+    out: Out = None,
+    real_time: Annotated[
+        bool, typer.Option("--real-time", help="Take as long as a real rig would, for watching.")
+    ] = False,
+    page: Page = True,
+    port: Port = 0,
+    as_json: Json = False,
+) -> None:
+    """Run the closed loop on a simulated rig."""
+    from levitune.actors.session import conduct
+    from levitune.experiments.registry import read_plan
+
+    plan = read_plan(
+        config, simulated=True, seed=seed, experiments=experiments, real_time=real_time
+    )
+    path = new_directory(out)
+    heading = f"Simulating with seed {plan.seed}, into {path}"
+    watch(
+        path, partial(conduct, plan, path), heading=heading, as_json=as_json, page=page, port=port
+    )
