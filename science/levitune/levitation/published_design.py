@@ -1,0 +1,67 @@
+"""The published design in two stages, each by nested Monte Carlo (S17 to S19)."""
+
+import numpy as np
+
+from levitune.base.values import Arrays, Floats
+from levitune.bayes.information import BITS_PER_NAT, information_of, normal_information
+from levitune.levitation.lineshape import log_rate
+from levitune.levitation.published_traces import Traces, log_likelihood
+from levitune.levitation.settings import Search
+
+_INNER = 500
+_OUTER = 500
+_EVEN_FREQUENCIES = 17
+_FREQUENCIES_NEAR_THE_PEAK = 24
+_FRAME_RATES = 13
+_INNER_RATES = 200
+_OUTER_RATES = 100
+
+
+def candidate_frequencies_hz(search: Search, cells: Arrays) -> Floats:
+    """Across the band, and more densely wherever the peak and its flanks may be."""
+    flanks = np.outer(cells["half_width_hz"], np.linspace(-2.5, 2.5, 11))
+    near_hz = (cells["resonance_hz"][:, None] + flanks).clip(*search.band_hz)
+    dense_hz = np.quantile(near_hz, np.linspace(0.02, 0.98, _FREQUENCIES_NEAR_THE_PEAK))
+    return np.union1d(np.linspace(*search.band_hz, _EVEN_FREQUENCIES), dense_hz)
+
+
+def frequency_bits(
+    cells: Arrays, frequency_hz: Floats, tracers: int, rng: np.random.Generator
+) -> Floats:
+    """S17: what the tracers' rates would tell about the cell, were they measured exactly."""
+    cells = {name: column[:_INNER] for name, column in cells.items()}
+    mean, spread = log_rate(cells, frequency_hz), cells["spread"]
+    shape = len(spread), tracers
+    # The same noise at every frequency keeps its scatter out of the comparison.
+    z = rng.standard_normal((min(_OUTER, len(spread)), tracers))
+    noise_sd = np.broadcast_to(spread[:, None], shape)
+    at_each = (np.broadcast_to(column[:, None], shape) for column in mean.T)
+    return np.array([normal_information(rates, noise_sd, z).bits for rates in at_each])
+
+
+def candidate_frame_rates_hz(search: Search) -> Floats:
+    return np.unique(np.geomspace(*search.frame_rate_hz, _FRAME_RATES))
+
+
+def frame_rate_bits(
+    cells: Arrays,
+    frequency_hz: float,
+    frame_rate_hz: Floats,
+    frames: int,
+    noise_px: float,
+    amplitude_sd_px: float,
+    rng: np.random.Generator,
+) -> Floats:
+    """S19: what one tracer's sizes would tell about its rate, at each frame rate."""
+    cells = {name: column[:_INNER_RATES] for name, column in cells.items()}
+    mean = log_rate(cells, np.array([frequency_hz]))[:, 0]
+    rate_per_s = np.exp(rng.normal(mean, cells["spread"]))
+    outer = min(_OUTER_RATES, len(mean))
+    offset_px, change_px = rng.normal(0, amplitude_sd_px, (2, outer, 1))
+    noise = rng.normal(0, noise_px, (outer, frames))
+    nats = []
+    for time_s in np.arange(frames) / frame_rate_hz[:, None]:
+        size_px = offset_px + change_px * np.exp(-np.outer(rate_per_s[:outer], time_s)) + noise
+        fit = log_likelihood(Traces(time_s, size_px), rate_per_s, noise_px, amplitude_sd_px)
+        nats.append(information_of(fit).nats)
+    return np.array(nats) * BITS_PER_NAT
