@@ -161,7 +161,9 @@ def _from_table(
         track_recordings(recordings, settings.tracking.for_method(settings.method), found, say)
     else:
         found = read_tracks(table, band_hz)
-    filled, notes = fill_from_data(given, [o.setting for o in found.observations])
+    measured = [observation.setting for observation in found.observations]
+    # A stray row, such as a total, films nothing and must not stretch the band.
+    filled, notes = fill_from_data(given, [s for s in measured if "frames" in s] or measured)
     kind = plan_from(filled, origin, seed=seed).kind
     # The default count of experiments ends a run, and says nothing about data that exist.
     stop = kind.settings.stop if "stop" in given else Stop(max_experiments=MAX_EXPERIMENTS)

@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -91,7 +92,7 @@ def labels(table: Table, column: int) -> tuple[Floats, list[str]]:
 
 def natural_key(text: str) -> tuple[tuple[float, str], ...]:
     """Puts run2 before run10, and takes 7, 07 and 7.0 for one label."""
-    parts = re.split(r"(\d{1,300})", _plain(text))
+    parts = re.split(r"(\d{1,300})", _plain(unicodedata.normalize("NFKC", text)))
     return tuple((int(part), "") if n % 2 else (-1, part) for n, part in enumerate(parts))
 
 

@@ -41,7 +41,8 @@ class Recording:
 
 def lists_recordings(table: Table) -> bool:
     """A tracks table may name the video that each row came from."""
-    return table.find("video") is not None and table.find("particle") is None
+    per_video = {"video", "frame_rate_hz", "onset_s"} & set(table.names)
+    return bool(per_video) and not {"particle", "size_px"} & set(table.names)
 
 
 def list_recordings(table: Table, band_hz: Band | None, found: Experiments) -> list[Recording]:
