@@ -2,9 +2,11 @@
 
 import numpy as np
 from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
 
 from levitune.figures.quantities import label
 from levitune.figures.scene import Scene
+from levitune.figures.style import palette
 from levitune.levitation import views
 
 _LEAST_RANGE_PERCENT = 10.0
@@ -12,16 +14,22 @@ _LEAST_RANGE_PERCENT = 10.0
 
 
 def has_field(scene: Scene) -> bool:
-    return bool(scene.observations) and views.field_map(scene.posterior) is not None
+    """Fitting the map is slow, so this only asks whether tracers were followed by their places."""
+    detail = scene.posterior.detail
+    return "tracer_precision" in detail and len(np.unique(detail["tracer_x_px"])) > 1
 
 
 def draw_field(figure: Figure, scene: Scene) -> None:
     field = views.field_map(scene.posterior)
-    assert field is not None
-    tracers = views.tracer_rates(scene.posterior)
+    if field is None:
+        figure.set_figheight(0.8)
+        figure.text(0.5, 0.5, "Too few tracers for a map", ha="center", color=palette().muted)
+        return
+    tracers = views.tracer_rates(scene.posterior).assign(
+        tracer=scene.posterior.detail["tracer_label"]
+    )
     tracers = tracers[tracers.status == "good"]
-    # A tracer that was measured many times is marked about once.
-    places = np.unique((tracers[["x_px", "y_px"]].dropna().to_numpy() / 2).round() * 2, axis=0)
+    places = tracers.groupby("tracer")[["x_px", "y_px"]].mean().to_numpy()
     departure, sd = 100 * (field.relative_strength - 1), 100 * field.relative_sd
     reach = max(float(np.abs(departure).max()), _LEAST_RANGE_PERCENT)
     maps = (
@@ -34,9 +42,10 @@ def draw_field(figure: Figure, scene: Scene) -> None:
             field.x_px, field.y_px, values, cmap=shades, vmin=low, vmax=high, shading="gouraud"
         )
         mesh.set_rasterized(True)
-        axes.plot(*places.T, "o", markersize=3, color="black", markeredgecolor="white", mew=0.4)
+        axes.plot(*places.T, "o", markersize=3.5, color="black", markeredgecolor="white", mew=0.4)
         axes.set(title=title, xlabel=label("x_px"), aspect="equal")
         axes.yaxis.set_inverted(True)
         bar = figure.colorbar(mesh, cax=axes.inset_axes((1.04, 0, 0.045, 1)), format="%g%%")
+        bar.locator = MaxNLocator(5, integer=True)
         bar.outline.set_visible(False)  # type: ignore[operator]
     panels[0].set_ylabel(label("y_px"))

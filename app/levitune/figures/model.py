@@ -12,7 +12,7 @@ from levitune.figures.style import palette
 from levitune.figures.utility import draw_utility
 
 _MAX_SETTINGS = 3
-_BAND = ("band_q05", "band_median", "band_q95")
+_BAND = ("predicted_q05", "predicted_median", "predicted_q95")
 
 
 def draw_fit(figure: Figure, scene: Scene) -> None:
@@ -42,10 +42,10 @@ def draw_fit(figure: Figure, scene: Scene) -> None:
 
 
 def _draw_band(axes: Axes, scene: Scene, key: str, scale: float, held: list[str]) -> None:
-    detail, candidates = scene.posterior.detail, scene.proposal.utility
-    if _BAND[0] not in detail or key not in candidates:
+    candidates = scene.proposal.utility
+    if _BAND[0] not in candidates or key not in candidates:
         return
-    band = pd.DataFrame({name: detail[name] for name in _BAND}, index=candidates[key] / scale)
+    band = pd.DataFrame({name: candidates[name] for name in _BAND}, index=candidates[key] / scale)
     through = np.ones(len(band), dtype=bool)
     for name in held:
         through &= candidates[name] == scene.proposal.setting[name]

@@ -62,7 +62,7 @@ def draw_sequence(figure: Figure, scene: Scene) -> None:
         low, high = _draw_rates(axes, then, _rates(then), band, unit, curves=_CURVES // 2)
         _mark_next(axes, then, unit)
         axes.set_title(f"After experiment {step}")
-        axes.locator_params(axis="x", nbins=4)
+        axes.locator_params(axis="x", nbins=5)
     log_scale(panels[-1], low, high)
     figure.supxlabel(unit.label)
     figure.supylabel(label("rate_per_s"))

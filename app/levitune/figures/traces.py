@@ -14,7 +14,7 @@ from levitune.figures.style import palette
 from levitune.levitation import views
 from levitune.levitation.settings import CellSettings
 
-_SIZE = "Size, less the tracer's mean (px)"
+_SIZE = "Change in size (px)"
 _FITTED = ("good", "bound")
 _MAX_POINTS = 20_000
 
@@ -56,17 +56,18 @@ def draw_all(figure: Figure, scene: Scene) -> None:
 
 
 def _fits(scene: Scene, observation: Observation) -> pd.DataFrame:
-    """Beads differ in size by more than depth changes it, so each one's mean is taken off."""
+    """Beads differ in size by more than depth changes it, so each fit is shifted to start at 0."""
     given = {
         key: value for key, value in scene.settings.items() if key in CellSettings.model_fields
     }
     fits = views.trace_fits(CellSettings.model_validate(given), observation)
-    mean = fits.groupby("particle").size_px.transform("mean")
+    fits = fits.sort_values(["particle", "time_s"])
+    start = fits.groupby("particle").fit_px.transform("first")
     return fits.assign(
-        size_px=fits.size_px - mean,
-        fit_px=fits.fit_px - mean,
+        size_px=fits.size_px - start,
+        fit_px=fits.fit_px - start,
         order=pd.factorize(fits.particle)[0],
-    ).sort_values(["order", "time_s"])
+    )
 
 
 def _frequency(observation: Observation) -> str:

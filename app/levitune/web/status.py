@@ -9,7 +9,6 @@ from levitune.records.reader import Run
 from levitune.web.wording import sentence
 
 _STAGES = {
-    "starting": "Starting",
     "hold": "Holding the tracers",
     "release": "Filming the fall",
     "probe": "Probing",
