@@ -1,1 +1,1 @@
-"""Many simulated campaigns, to compare strategies."""
+"""Many simulated campaigns, to compare strategies and to plan a run."""

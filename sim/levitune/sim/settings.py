@@ -91,11 +91,15 @@ class Simulation(Peak):
     """The height of the focal plane above the node."""
     optics: Optics = Optics()
 
-    # The trace level alone, where sizes are drawn without frames
+    # Studies alone: sizes drawn without frames, and recordings that lack something
     noise_px: NonNegativeFloat = 0.1
     gain_px_per_um: float = 1 / 18
     film_fall: bool = True
     report_release: bool = True
+
+    def reported(self, setting: Mapping[str, float]) -> dict[str, float]:
+        """What the analysis is told of an experiment's setting."""
+        return {key: setting[key] for key in setting if key != "release_s" or self.report_release}
 
     def truth(self, experiments: int = 1) -> dict[str, float]:
         """The strongest peak, as it was during the last of so many experiments."""

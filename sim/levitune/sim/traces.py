@@ -56,9 +56,8 @@ class TraceRig:
         position_px = path.position_um[:, seen] / simulation.optics.pixel_um
         position_px += rng.normal(0, _POSITION_NOISE_PX, position_px.shape)
 
-        hidden = () if simulation.report_release else ("release_s",)
         return Observation(
-            setting={key: value for key, value in setting.items() if key not in hidden},
+            setting=simulation.reported(setting),
             table={
                 "particle": np.repeat(np.arange(len(seen)), len(times_s)),
                 "time_s": np.tile(times_s, len(seen)),

@@ -1,0 +1,134 @@
+"""What a study found: the result that is printed, drawn and stored."""
+
+import math
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from levitune.base.values import Floats, Value
+from levitune.bayes.stopping import MAX_EXPERIMENTS, Stop, judge
+from levitune.study.scores import Interval, Scores, error_ratios, score
+from levitune.study.strategies import Strategy
+from levitune.study.trial import Outcome
+
+
+class Effort(Value):
+    experiments: int
+    elapsed_s: float
+
+
+class Need(Value):
+    """When a run with the precision goals would stop. None means not within the study."""
+
+    half: Effort | None
+    """Enough for half of the cells."""
+    nine_in_ten: Effort | None
+    reached: float
+    """The share of cells that stopped."""
+    coverage: float | None
+    """Of the 90% intervals at that stop: low if the precision claimed was not real."""
+
+
+class Curves(Value):
+    """One strategy. Each list has an entry for the prior and then for each experiment."""
+
+    experiments: int
+    elapsed_s: list[float]
+    relative_error: list[Interval]
+    """The overall error, over that of the first strategy at its end."""
+    error: dict[str, list[float]]
+    sd: dict[str, list[float]]
+    coverage: dict[str, list[float]]
+    alarms: float
+    """The share of campaigns that end with a failed check."""
+    ended_early: int
+    need: Need | None
+
+
+class Summary(Value):
+    """Times, errors and standard deviations are medians over the cells."""
+
+    cells: int
+    drawn: tuple[str, ...]
+    in_error: tuple[str, ...]
+    logarithmic: tuple[str, ...]
+    clock: str | None
+    goals: dict[str, float]
+    strategies: dict[Strategy, Curves]
+    notes: tuple[str, ...] = ()
+
+
+def by_strategy(outcomes: Sequence[Outcome]) -> dict[Strategy, list[Outcome]]:
+    groups: dict[Strategy, list[Outcome]] = {}
+    for outcome in outcomes:
+        groups.setdefault(outcome.trial.strategy, []).append(outcome)
+    return groups
+
+
+def summarise(
+    outcomes: Sequence[Outcome], goals: Mapping[str, float] | None = None, notes: Sequence[str] = ()
+) -> Summary:
+    """`goals` gives the posterior standard deviation wanted for some quantities."""
+    groups, case, goals = by_strategy(outcomes), outcomes[0].trial.case, dict(goals or {})
+    scores = {strategy: score(group) for strategy, group in groups.items()}
+    reference, scoring = next(iter(scores.values())), case.scoring()
+    return Summary(
+        cells=len(reference.seeds),
+        drawn=case.drawn,
+        in_error=scoring.in_error,
+        logarithmic=scoring.logarithmic,
+        clock=scoring.clock,
+        goals=goals,
+        strategies={s: _curves(groups[s], scores[s], reference, goals) for s in groups},
+        notes=tuple(notes),
+    )
+
+
+def _curves(
+    outcomes: Sequence[Outcome], scores: Scores, reference: Scores, goals: dict[str, float]
+) -> Curves:
+    def named(columns: Floats) -> dict[str, list[float]]:
+        return dict(zip(scores.parameters, columns.T.tolist(), strict=True))
+
+    last_checks = [outcome.cycles[-1].findings.checks for outcome in outcomes]
+    return Curves(
+        experiments=scores.experiments,
+        elapsed_s=np.median(scores.elapsed_s, axis=0).tolist(),
+        relative_error=error_ratios(scores, reference),
+        error=named(np.median(np.abs(scores.error), axis=0)),
+        sd=named(np.median(scores.sd, axis=0)),
+        coverage=named(scores.covered.mean(axis=0)),
+        alarms=float(np.mean([not all(c.passed for c in checks) for checks in last_checks])),
+        ended_early=sum(bool(outcome.ended_early) for outcome in outcomes),
+        need=_need(outcomes, scores, goals) if goals else None,
+    )
+
+
+def _need(outcomes: Sequence[Outcome], scores: Scores, goals: dict[str, float]) -> Need:
+    rules = Stop(sd=goals, max_experiments=MAX_EXPERIMENTS)
+    stops = {
+        scores.seeds.index(outcome.trial.seed): stop
+        for outcome in outcomes
+        if (stop := _first_stop(outcome, rules))
+    }
+    cells, counts = list(stops), list(stops.values())
+    times_s = sorted(scores.elapsed_s[cells, counts].tolist())
+
+    def enough_for(share: float) -> Effort | None:
+        rank = math.ceil(share * len(outcomes) - 1e-9) - 1
+        if rank >= len(stops):
+            return None
+        return Effort(experiments=sorted(counts)[rank], elapsed_s=times_s[rank])
+
+    return Need(
+        half=enough_for(0.5),
+        nine_in_ten=enough_for(0.9),
+        reached=len(stops) / len(outcomes),
+        coverage=float(scores.covered[cells, counts].mean()) if stops else None,
+    )
+
+
+def _first_stop(outcome: Outcome, rules: Stop) -> int | None:
+    history = [cycle.findings for cycle in outcome.cycles]
+    counts = range(1, len(history))
+    return next((n for n in counts if judge(rules, history[: n + 1], math.inf, 0).converged), None)

@@ -1,0 +1,101 @@
+"""One simulated campaign, and everything that it concluded on the way."""
+
+from collections.abc import Iterable, Mapping
+
+import numpy as np
+from pydantic import Field, JsonValue, NonNegativeInt
+from threadpoolctl import threadpool_limits
+
+from levitune.base.values import Value
+from levitune.bayes.campaign import MAX_UNUSABLE_IN_A_ROW, Campaign
+from levitune.bayes.contract import Findings, Unusable
+from levitune.bayes.seeds import stage_rng
+from levitune.bayes.stopping import MAX_EXPERIMENTS
+from levitune.study.cases import CellCase, ModelCase
+from levitune.study.strategies import Steered, Strategy, sweep_points
+
+
+class Trial(Value):
+    """The seed alone decides the truth and the tracers, so strategies meet the same cell."""
+
+    case: CellCase | ModelCase = Field(discriminator="kind")
+    strategy: Strategy = "ours"
+    experiments: int = Field(default=9, ge=1, le=MAX_EXPERIMENTS)
+    seed: NonNegativeInt
+
+
+class Cycle(Value):
+    findings: Findings
+    truth: dict[str, float]
+    elapsed_s: float
+    """Rig time, or a model's total cost."""
+
+
+class Outcome(Value):
+    trial: Trial
+    cycles: list[Cycle]
+    """`cycles[n]` follows n experiments, so the first is the prior."""
+    experiments: list[dict[str, JsonValue]]
+    """As in a run's result."""
+    ended_early: str = ""
+    """Why, if it did."""
+
+    def after(self, experiments: int) -> Cycle:
+        """A campaign that ended early is held to its last answer."""
+        return self.cycles[min(experiments, len(self.cycles) - 1)]
+
+
+def cell_seeds(seed: int, cells: int) -> list[int]:
+    """A longer list begins with the shorter one, so a study can be extended."""
+    return [int(word) for word in np.random.SeedSequence(seed).generate_state(cells)]
+
+
+def trials_for(
+    case: CellCase | ModelCase, strategies: Mapping[Strategy, int], seeds: Iterable[int]
+) -> list[Trial]:
+    """Each strategy, with its own number of experiments, on each seed."""
+    return [
+        Trial(case=case, strategy=strategy, experiments=experiments, seed=seed)
+        for seed in seeds
+        for strategy, experiments in strategies.items()
+    ]
+
+
+def run_trial(trial: Trial) -> Outcome:
+    # Threads would fight the other workers for cores, and change the order of sums.
+    with threadpool_limits(1):
+        return _run(trial)
+
+
+def _run(trial: Trial) -> Outcome:
+    setup = trial.case.open(trial.strategy, trial.seed)
+    science, shape = setup.science, (trial.experiments, setup.dimensions)
+    if trial.strategy == "sweep":
+        science = Steered(science, setup.design_at, sweep_points(*shape))
+    elif trial.strategy == "random":
+        science = Steered(
+            science, setup.design_at, stage_rng(trial.seed, 0, "random").random(shape)
+        )
+    campaign = Campaign(science, seed=trial.seed)
+
+    def conclude(elapsed_s: float) -> Cycle:
+        findings = campaign.posterior().findings.model_copy(update={"experiments": []})
+        return Cycle(findings=findings, truth=setup.truth(), elapsed_s=elapsed_s)
+
+    cycles = [conclude(0.0)]
+    failures: list[str] = []
+    while len(cycles) <= trial.experiments and len(failures) < MAX_UNUSABLE_IN_A_ROW:
+        observation = setup.measure(campaign.ask().setting)
+        try:
+            campaign.tell(observation)
+        except Unusable as reason:
+            failures.append(str(reason))
+        else:
+            failures.clear()
+            cycles.append(conclude(observation.elapsed_s or 0.0))
+    return Outcome(
+        trial=trial,
+        cycles=cycles,
+        experiments=campaign.result().experiments,
+        ended_early=failures[-1] if failures else "",
+    )
