@@ -58,7 +58,7 @@ class CameraActor(Actor[CameraSettings]):
     @handles(DescribeCamera)
     async def describe(self, request: DescribeCamera) -> CameraReport:
         assert self._info is not None
-        rate_hz = float(np.clip(request.frame_rate_hz, *self._info.frame_rate_hz))
+        rate_hz = self._info.nearest_rate_hz(request.frame_rate_hz)
         reached_hz = rate_hz
         if not self._camera.clock.virtual:
             reached_hz = await self._do(lambda: rate_reached_hz(self._camera, rate_hz))

@@ -2,12 +2,12 @@
 
 import asyncio
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from typing import TypeVar
 
 from levitune.actors.base import Actor, handles
 from levitune.instruments.drive import STEP_S, Drive
-from levitune.instruments.drivers import make_generator
+from levitune.instruments.drivers import claim, make_generator
 from levitune.instruments.interfaces import CallsActors, InstrumentError
 from levitune.instruments.messages import (
     DescribeGenerator,
@@ -35,6 +35,8 @@ class GeneratorActor(Actor[GeneratorConfig]):
 
     async def start(self) -> None:
         generator = make_generator(self.config.generator)
+        self._claim = ExitStack()
+        await self.blocking(self._claim.enter_context, claim(self.config.generator))
         if isinstance(generator, CallsActors):
             generator.attach(self.call_blocking)
         self._drive = Drive(generator, self.config.generator, self.config.band_hz, self._announce)
@@ -52,7 +54,10 @@ class GeneratorActor(Actor[GeneratorConfig]):
             with suppress(asyncio.CancelledError):
                 await self._tending
         if self._drive is not None:
-            await self._do(Drive.close)
+            try:
+                await self._do(Drive.close)
+            finally:
+                await self.blocking(self._claim.close)
 
     @handles(DescribeGenerator)
     async def describe(self, request: DescribeGenerator) -> GeneratorReport:

@@ -21,6 +21,7 @@ from levitune.protocol.messages import Done
 from levitune.records.preview import write_preview
 from levitune.vision.results import Tracks
 from levitune.vision.settings import Tracking
+from levitune.vision.survey import survey
 from levitune.vision.tracker import Tracker, warm_up
 
 
@@ -91,5 +92,9 @@ class TrackerActor(Actor[Tracking]):
         return self._reel
 
     def _write(self, folder: Path, reel: _Reel, tracks: Tracks) -> None:
-        write_preview(folder, preview_of(reel.images[0], tracks, self.config.pixel_um))
+        # The first frame is taken at the node, so its sharpness compares between experiments.
+        image, taken = reel.images[0], {"diameter_px": tracks.diameter_px}
+        seen = survey(image, self.config.model_copy(update=taken))
+        seen = seen.model_copy(update={"marks": tracks.marks})
+        write_preview(folder, preview_of(image, seen, self.config.pixel_um))
         write_frames(folder, reel.images, reel.time_s, self.config.pixel_um)

@@ -1,14 +1,16 @@
 """The levitation experiment: its settings, its actors, and what the instruments allow."""
 
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from levitune.base.errors import InputError
 from levitune.bayes.contract import Observation, Science, Setting, Unusable
 from levitune.experiments.kind import ActorSpec, Bench, Kind, Prepared, Simulated
 from levitune.experiments.levitation_sequence import hold_release_probe
+from levitune.experiments.registry import Plan, read_plan
 from levitune.experiments.settings import RunSettings
 from levitune.experiments.simulated_rig import (
     CAMERA_DRIVER,
@@ -39,15 +41,25 @@ class LevitationSettings(RunSettings, CellSettings):
     frame_bytes: int = Field(default=512 * 512, ge=1)
     """For the check of disk space. A run fills it in from its camera."""
 
-    def hardware(self) -> tuple[GeneratorSettings, CameraSettings]:
+    @field_validator("generator", "camera", mode="before")
+    @classmethod
+    def _not_yet_filled_in(cls, section: Any) -> Any:
+        return None if section == {} else section
+
+    def require_generator(self) -> GeneratorSettings:
         if self.generator is None:
             raise InputError(
-                "the settings need a [generator] section with resource, amplitude_vpp, "
-                "max_amplitude_vpp and load; `levitune init` writes one"
+                "the settings need resource, amplitude_vpp, max_amplitude_vpp and load under "
+                "[generator]; the file that `levitune init` writes explains them"
             )
+        return self.generator
+
+    def require_camera(self) -> CameraSettings:
         if self.camera is None:
-            raise InputError("the settings need a [camera] section; `levitune init` writes one")
-        return self.generator, self.camera
+            raise InputError(
+                'the settings need a driver under [camera]: "pylon", "micromanager" or "replay"'
+            )
+        return self.camera
 
     def usable_rates_hz(self, camera: ask.CameraReport) -> tuple[float, float]:
         """The part of ``search.frame_rate_hz`` that the camera and the on-time allow."""
@@ -82,7 +94,8 @@ class Levitation(Kind[LevitationSettings]):
 
     def actors(self, seed: int, simulation: Simulated | None) -> list[ActorSpec]:
         if simulation is None:
-            (generator, camera), rig = self.settings.hardware(), []
+            generator, camera = self.settings.require_generator(), self.settings.require_camera()
+            rig = []
         else:
             # Whatever hardware the settings name, a simulation leaves it alone.
             generator = (self.settings.generator or _SIMULATED_GENERATOR).model_copy(
@@ -154,3 +167,13 @@ class Levitation(Kind[LevitationSettings]):
         search = self.settings.search
         frames = search.frames + FALL_RATE_HZ * (search.release_s or _USUAL_RELEASE_S)
         return int(frames * self.settings.frame_bytes)
+
+
+def read_levitation_plan(
+    path: Path | None, simulated: bool = False, seed: int | None = None
+) -> Plan:
+    """For the commands that know no other kind of experiment."""
+    plan = read_plan(path, simulated=simulated, seed=seed)
+    if not isinstance(plan.kind, Levitation):
+        raise InputError(f"{path} describes an experiment of another kind than levitation")
+    return plan

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from levitune.records.files import whole_file, write_table
 from levitune.records.preview import Mark, Preview
-from levitune.vision.results import Tracks
+from levitune.vision.results import Survey
 
 _CLASSIC_TIFF_BYTES = 2**32 - 2**26
 
@@ -38,16 +38,15 @@ def write_frames(
     )
 
 
-def preview_of(image: NDArray[Any], tracks: Tracks, pixel_um: float | None) -> Preview:
-    radius_px = (tracks.diameter_px or 0) / 2
+def preview_of(image: NDArray[Any], seen: Survey, pixel_um: float | None) -> Preview:
+    radius_px = (seen.diameter_px or 0) / 2
     marks = [
-        Mark(
-            x_px=m.x_px,
-            y_px=m.y_px,
-            radius_px=radius_px,
-            rejected=m.reason or "",
-            particle=m.particle,
-        )
-        for m in tracks.marks
+        Mark(radius_px=radius_px, rejected=mark.reason or "", **mark.model_dump(exclude={"reason"}))
+        for mark in seen.marks
     ]
-    return Preview(frame=image, marks=marks, pixel_um=pixel_um)
+    focus = seen.model_dump(
+        include={"brightness", "saturated_fraction", "contrast_to_noise"}, exclude_none=True
+    )
+    return Preview(
+        frame=image, marks=marks, pixel_um=pixel_um, focus=focus | {"sharpness": seen.focus}
+    )

@@ -1,9 +1,14 @@
 """From a ``driver`` setting to an instrument."""
 
+import hashlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from pkgutil import resolve_name
+from tempfile import gettempdir
 from typing import Any, cast
+
+from filelock import FileLock, Timeout
 
 from levitune.base.errors import InputError, RunError
 from levitune.instruments.interfaces import Camera, Generator, InstrumentError
@@ -15,6 +20,7 @@ _CAMERAS = {
     "pylon": "levitune.instruments.pylon:PylonCamera",
     "replay": "levitune.instruments.replay:ReplayCamera",
 }
+_HANDOVER_S = 3.0  # the actor of a run that was killed needs a moment to switch off and leave
 _EXTRAS = {"pymmcore_plus": "micromanager", "pypylon": "pylon"}
 
 
@@ -26,6 +32,27 @@ def make_generator(settings: GeneratorSettings) -> Generator:
 def make_camera(settings: CameraSettings) -> Camera:
     needs = ("clock", "connect", "start", "read", "stop", "close")
     return cast(Camera, _make("camera", settings, _CAMERAS, needs))
+
+
+@contextmanager
+def claim(settings: GeneratorSettings) -> Iterator[None]:
+    """Keep this computer's other runs and checks off the generator, whose output they would cut."""
+    if settings.driver != "scpi":
+        yield
+        return
+    digest = hashlib.sha256((settings.resource or "").upper().encode()).hexdigest()[:16]
+    lock = FileLock(Path(gettempdir(), f"levitune-generator-{digest}.lock"), mode=0o666)
+    try:
+        lock.acquire(timeout=_HANDOVER_S)
+    except Timeout:
+        raise InstrumentError(
+            f"another levitune command is using the generator at {settings.resource}; "
+            "wait for it, or end it with `levitune stop`"
+        ) from None
+    try:
+        yield
+    finally:
+        lock.release()
 
 
 @contextmanager

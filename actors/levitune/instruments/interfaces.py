@@ -55,6 +55,9 @@ class CameraInfo(Value):
     frame_rate_hz: tuple[PositiveFloat, PositiveFloat]
     """The slowest and fastest rates that the camera claims."""
 
+    def nearest_rate_hz(self, wanted_hz: float) -> float:
+        return min(max(wanted_hz, self.frame_rate_hz[0]), self.frame_rate_hz[1])
+
 
 @dataclass(frozen=True)
 class Frame:

@@ -6,10 +6,14 @@ import numpy as np
 
 from levitune.base.errors import InputError
 from levitune.base.values import Arrays, Floats, Value
+from levitune.bayes.contract import Setting
 from levitune.levitation import physics
 from levitune.levitation.calibration_curve import Curve, Fall, binned, fit_curve
 from levitune.levitation.settings import CellSettings, Response
 
+MOST_TRIALS = 6
+"""Experiments spent on finding a firm hold."""
+_FIRM_SHORTFALL_S = 0.2
 _GRID = 241
 _POINTS = 61
 _FLAT = 0.3  # of the steepest slope so far
@@ -47,6 +51,21 @@ def long_fall_s(settings: CellSettings) -> float:
     quarter_m = settings.fluid.sound_speed_m_s / settings.search.band_hz[1] / 4
     drop_m = max(quarter_m - settings.tracer.diameter_um * 1e-6 / 2, quarter_m / 2)
     return float(np.clip(2 / 3 * drop_m / _speed_um_s(settings) * 1e6, 2, 120))
+
+
+def holds_firmly(setting: Setting) -> bool:
+    """Whether a proposal's hold leaves the tracers at a small and known depth below the node."""
+    return setting["hold_steps"] == 1 and setting.get("shortfall_s", 1) < _FIRM_SHORTFALL_S
+
+
+def fall_setting(proposed: Setting, fall_s: float, frame_rate_hz: float) -> Setting:
+    """The proposal's hold, then a long fall with no probe."""
+    return proposed | {
+        "hold_s": 2 * proposed["hold_s"],
+        "release_s": fall_s,
+        "frame_rate_hz": frame_rate_hz,
+        "frames": 0,
+    }
 
 
 def calibrate_fall(table: Arrays, settings: CellSettings, shortfall_s: float) -> Calibrated:

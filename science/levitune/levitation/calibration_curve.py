@@ -85,8 +85,7 @@ def fit_curve(fall: Fall) -> Curve:
     first = np.argmax(seen * used)
     known = fall.frames[first] > 0
     height = np.interp(time_s, time_s[known], fall.size_px[first, known])
-    offset, gain, misfit = _fit_tracers(fall, height)
-    gain = np.ones_like(gain)
+    gain = np.ones(len(seen))
     offset = np.sum(fall.frames * (fall.size_px - height), axis=1) / fall.frames.sum(axis=1)
     candidates = used
     for _ in range(8):
