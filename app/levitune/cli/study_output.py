@@ -116,7 +116,7 @@ def _print_needs(printer: Printer, summary: Summary) -> None:
         if needed is None:
             return f"over {curves.experiments}"
         spent = f" ({_amount(summary.clock, needed.elapsed_s)})" if summary.clock else ""
-        return f"{needed.experiments}{spent}"
+        return f"{'about ' * needed.forecast}{needed.experiments}{spent}"
 
     goals = " and ".join(f"{_amount(n, sd)} in {_name(n)}" for n, sd in summary.goals.items())
     printer.write(f"\nExperiments needed for a standard deviation of {goals} (set in [stop]).")

@@ -53,6 +53,7 @@ def draw_parameters(figure: Figure, summary: Summary) -> None:
     """The median absolute error of each parameter."""
     for axes, name in _panels(figure, summary):
         errors = np.concatenate([curves.error[name] for curves in summary.strategies.values()])
+        errors = errors[errors > 0] if errors.any() else np.ones(1)
         shown = quantity(name, float(np.median(errors)))
         scale, unit = (0.01, "%") if name in summary.logarithmic else (shown.scale, shown.unit)
         for title, colour, curves in _series(summary):

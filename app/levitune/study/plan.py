@@ -20,7 +20,7 @@ from levitune.study.cases import PARAMETERS, CellCase, ModelCase
 from levitune.study.strategies import TITLES, Strategy
 
 _EXPERIMENTS_WITH_A_GOAL = 20
-_GOAL_IN_HALF_WIDTHS = 0.02
+_GOAL_IN_HALF_WIDTHS = 0.04
 
 
 @dataclass(frozen=True)

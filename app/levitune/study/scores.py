@@ -10,6 +10,7 @@ from levitune.base.values import Floats, Value
 from levitune.study.trial import Outcome
 
 _RESAMPLES = 1000
+_EXACT = 1e-15
 
 
 class Interval(Value):
@@ -46,6 +47,8 @@ class Scores:
         """(cycles,): the geometric mean over parameters of the median absolute error."""
         counted = [self.parameters.index(name) for name in self.in_error]
         medians = np.median(np.abs(self.error[cells][..., counted]), axis=0)
+        # A discrete parameter can be exactly right, and must not erase the others.
+        medians = np.maximum(medians, _EXACT * (medians.max(axis=0) + _EXACT))
         return np.asarray(np.exp(np.log(medians).mean(axis=-1)))
 
 

@@ -15,10 +15,12 @@ from levitune.study.trial import Outcome
 class Effort(Value):
     experiments: int
     elapsed_s: float
+    forecast: bool
+    """Extrapolated, since it lies past the end of the study."""
 
 
 class Need(Value):
-    """When a run with the precision goals would stop. None means not within the study."""
+    """When a run with the precision goals would stop. None means no end is in sight."""
 
     half: Effort | None
     """Enough for half of the cells."""
@@ -106,29 +108,42 @@ def _curves(
 
 def _need(outcomes: Sequence[Outcome], scores: Scores, goals: dict[str, float]) -> Need:
     rules = Stop(sd=goals, max_experiments=MAX_EXPERIMENTS)
-    stops = {
-        scores.seeds.index(outcome.trial.seed): stop
+    efforts = {
+        scores.seeds.index(outcome.trial.seed): effort
         for outcome in outcomes
-        if (stop := _first_stop(outcome, rules))
+        if (effort := _effort(outcome, rules))
     }
-    cells, counts = list(stops), list(stops.values())
-    times_s = sorted(scores.elapsed_s[cells, counts].tolist())
+    counts = sorted(effort.experiments for effort in efforts.values())
+    times_s = sorted(effort.elapsed_s for effort in efforts.values())
+    stopped = [
+        scores.covered[cell, effort.experiments]
+        for cell, effort in efforts.items()
+        if not effort.forecast
+    ]
 
     def enough_for(share: float) -> Effort | None:
         rank = math.ceil(share * len(outcomes) - 1e-9) - 1
-        if rank >= len(stops):
+        if rank >= len(efforts):
             return None
-        return Effort(experiments=sorted(counts)[rank], elapsed_s=times_s[rank])
+        forecast = rank >= len(stopped)
+        return Effort(experiments=counts[rank], elapsed_s=times_s[rank], forecast=forecast)
 
     return Need(
         half=enough_for(0.5),
         nine_in_ten=enough_for(0.9),
-        reached=len(stops) / len(outcomes),
-        coverage=float(scores.covered[cells, counts].mean()) if stops else None,
+        reached=len(stopped) / len(outcomes),
+        coverage=float(np.mean(stopped)) if stopped else None,
     )
 
 
-def _first_stop(outcome: Outcome, rules: Stop) -> int | None:
+def _effort(outcome: Outcome, rules: Stop) -> Effort | None:
+    """Where the run would have stopped, or else the forecast that it would have given."""
     history = [cycle.findings for cycle in outcome.cycles]
-    counts = range(1, len(history))
-    return next((n for n in counts if judge(rules, history[: n + 1], math.inf, 0).converged), None)
+    for n, cycle in enumerate(outcome.cycles):
+        verdict = judge(rules, history[: n + 1], math.inf, 0)
+        if verdict.converged:
+            return Effort(experiments=n, elapsed_s=cycle.elapsed_s, forecast=False)
+    if outcome.ended_early or not verdict.experiments_needed:
+        return None
+    total = n + verdict.experiments_needed
+    return Effort(experiments=total, elapsed_s=cycle.elapsed_s * total / n, forecast=True)
