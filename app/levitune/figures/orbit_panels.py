@@ -1,6 +1,7 @@
 """The panels from which the figures of an orbit are put together."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -33,8 +34,8 @@ class View:
         )
         self.centred_m_s = self.data.velocity_m_s - self.best.offset_m_s[self.data.instrument, 0]
         self.residual_m_s, self.sd_m_s = (each[:, 0] for each in self.best.misfit(self.data))
-        first = min(self.data.time_d.min(initial=np.inf), scene.proposal.setting["time_d"])
-        self.zero_d = 10_000 * math.floor(first / 10_000) if first > _LONG_DATE_D else 0
+        chosen = scene.proposal.setting["time_d"]
+        self.zero_d = 10_000 * math.floor(chosen / 10_000) if chosen > _LONG_DATE_D else 0
         largest = np.abs(self.centred_m_s).max(initial=0)
         self.unit = Quantity("Velocity", *(("km/s", 1e3) if largest > 5e3 else ("m/s", 1.0)))
 
@@ -128,9 +129,11 @@ def draw_gain(axes: Axes, view: View) -> None:
     if not np.ptp(utility["cost"]):
         del utility["bits_per_cost"]
     setting = {"time_d": proposal.setting["time_d"] - view.zero_d}
-    shifted = type(proposal)(setting, proposal.expected_bits, utility)
-    draw_utility(axes, shifted, "time_d", Quantity("Time", "d"))
-    if "bits_per_cost" not in utility and utility["detection_bits"].max() > 0.01:
+    draw_utility(
+        axes, replace(proposal, setting=setting, utility=utility), "time_d", Quantity("Time", "d")
+    )
+    matters = utility["detection_bits"].max() > max(0.05 * proposal.expected_bits, 0.01)
+    if matters and "bits_per_cost" not in utility:
         bits, colour = utility["detection_bits"], palette().good
         axes.plot(utility["time_d"], bits, color=colour, lw=1, label="On detection")
     axes.set_xlabel(view.time_label)

@@ -80,9 +80,7 @@ def infer_astrometry(data: Positions, period_d: LogUniform, rng: np.random.Gener
         "periastron_time_d": periastron_time_d(orbits, epoch_d),
         "jitter_mas": orbits.jitter[0],
     }
-    some = orbits.take(
-        np.sort(period_modes(parameters["period_d"], series.span_d)[0].members)[:300]
-    )
+    some = orbits.take(period_modes(orbits.shapes.period_d, series.span_d)[0].nearest(300))
     residuals = some.residuals(series)
     best = int(np.argmin(series.sd**-2 @ residuals**2))
     z = residuals[:, best] / np.hypot(series.sd, some.jitter[0, best])

@@ -25,6 +25,11 @@ class Mode(NamedTuple):
     period_d: float
     probability: float
     members: NDArray[np.intp]
+    """The draws, in order of period."""
+
+    def nearest(self, count: int) -> NDArray[np.intp]:
+        """The draws in the middle of the mode."""
+        return self.members[max(len(self.members) - count, 0) // 2 :][:count]
 
 
 def period_modes(period_d: Floats, span_d: float, count: int = 3) -> list[Mode]:

@@ -113,9 +113,9 @@ class OrbitScience:
 
 
 def _best_draw(curves: Curves, data: Velocities) -> Curves:
-    """The one that fits best, of some from the most probable period."""
+    """The one that fits best, of those nearest to the most probable period."""
     main = period_modes(curves.period_d, float(np.ptp(data.time_d)), 1)[0]
-    some = curves.take(np.sort(main.members)[:_COMPARED_DRAWS])
+    some = curves.take(main.nearest(_COMPARED_DRAWS))
     return some.take([int(np.argmax(some.log_likelihood(data)))])
 
 

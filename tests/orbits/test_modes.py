@@ -1,0 +1,58 @@
+"""Sparse data leave many period modes. Plain importance sampling gives their true weights."""
+
+import numpy as np
+import pytest
+
+from levitune.bayes.priors import LogNormal, LogUniform
+from levitune.orbits.checks import period_modes
+from levitune.orbits.fit import fit_orbit
+from levitune.orbits.series import OrbitPrior
+from levitune.orbits.velocities import Velocities
+from levitune.sim.telescope import Star
+
+PRIOR = OrbitPrior(
+    LogUniform(low=2, high=40), LogUniform(low=10, high=40), LogNormal(median=3, log_sd=0.5)
+)
+
+
+def brute_force(series, count, rng):
+    """Draws from the prior and their likelihoods, by Newton's method and dense algebra."""
+    period, e = 2 * 20 ** rng.random(count), rng.uniform(0, 0.99, (count, 1))
+    mean = 2 * np.pi * ((series.time_d / period[:, None] + rng.random((count, 1))) % 1)
+    anomaly = np.full(mean.shape, np.pi)
+    for _ in range(7):
+        anomaly -= (anomaly - e * np.sin(anomaly) - mean) / (1 - e * np.cos(anomaly))
+    angle = 2 * np.arctan(np.sqrt((1 + e) / (1 - e)) * np.tan(anomaly / 2))
+    scale = rng.choice(PRIOR.scales, (count, 1))
+    sd = np.hypot(series.sd, rng.lognormal(np.log(3), 0.5, (count, 1)))
+    columns = np.stack([1e5 / sd, scale * (np.cos(angle) + e) / sd, scale * np.sin(angle) / sd], 1)
+    precision = np.eye(3) + columns @ columns.transpose(0, 2, 1)
+    projection = columns @ (series.value / sd)[..., None]
+    explained = np.sum(projection * np.linalg.solve(precision, projection), axis=(1, 2))
+    square = np.sum((series.value / sd) ** 2 + np.log(2 * np.pi * sd**2), axis=1) - explained
+    return period, e[:, 0], np.exp(-0.5 * (square + np.linalg.slogdet(precision)[1]))
+
+
+def test_each_period_mode_and_the_evidence_match_brute_force():
+    rng = np.random.default_rng(0)
+    star = Star(period_d=9.3, eccentricity=0.3, semi_amplitude_m_s=25, jitter_m_s=3)
+    table = star.table([0.1, 3.0, 11.2, 26.1, 27.0, 44.2], [3, 4, 3, 5, 3, 4], rng)
+    series = Velocities(*table.values(), np.zeros(6, dtype=int)).series()
+    period, e, likelihood = brute_force(series, 400_000, rng)
+    weight = likelihood / likelihood.sum()
+    assert 1 / np.sum(weight**2) > 2000
+
+    orbits, _ = fit_orbit(series, PRIOR, rng)
+    edges = np.linspace(0.025, 0.5, 43)
+    expected = np.histogram(1 / period, edges, weights=weight)[0]
+    found = np.histogram(1 / orbits.shapes.period_d, edges)[0] / len(orbits.shapes.period_d)
+    assert np.sum(expected > 0.02) >= 5
+    assert found == pytest.approx(expected, abs=0.03)
+    assert orbits.shapes.eccentricity.mean() == pytest.approx(weight @ e, abs=0.025)
+    assert orbits.log_evidence == pytest.approx(np.log(likelihood.mean()), abs=0.1)
+
+
+def test_modes_are_listed_by_their_probability():
+    periods = np.repeat([4.0, 11.0, 11.001, 300.0], [30, 25, 35, 10])
+    found = [mode[:2] for mode in period_modes(periods, span_d=1000)]
+    assert found == [(11.001, 0.6), (4.0, 0.3), (300.0, 0.1)]
