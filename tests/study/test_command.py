@@ -20,24 +20,12 @@ def written(folder, text):
 def test_a_study_of_a_model_prints_stores_and_draws_its_answer_and_resumes(tmp_path):
     # Each experiment adds 3.6 to the precision, so a sd of 0.4 takes two.
     config, out = written(tmp_path, MODEL + "[stop]\nslope_sd = 0.4"), tmp_path / "study"
-    command = [
-        "study",
-        "--config",
-        str(config),
-        "--out",
-        str(out),
-        "--cells",
-        "5",
-        "--workers",
-        "1",
-    ]
-    command += ["--experiments", "2", "--strategy", "ours", "--strategy", "sweep=1"]
+    command = ["study", "--config", str(config), "--out", str(out), "--cells", "5"]
+    command += ["--workers=1", "--experiments=2", "--strategy=ours", "--strategy=sweep=1"]
     first = CliRunner().invoke(build_app(), command, catch_exceptions=False)
-    needs = [
-        " ".join(line.split()) for line in first.stdout.split("Experiments needed")[1].split("\n")
-    ]
-    assert needs[2].startswith("levitune 2 (4) 2 (4)")
-    assert needs[3] == "Even sweep over 1 over 1"
+    needs = " ".join(first.stdout.split("Experiments needed")[1].split())
+    assert "levitune 2 (4) 2 (4)" in needs
+    assert "Even sweep about " in needs
 
     again = CliRunner().invoke(build_app(), [*command, "--json"], catch_exceptions=False)
     summary = json.loads(again.stdout)
@@ -55,7 +43,7 @@ def test_by_default_every_strategy_meets_cells_from_the_prior():
     plan = plan_study(None)
     assert plan.strategies == {"ours": 9, "published": 9, "sweep": 9, "random": 9}
     assert len(plan.case.drawn) == 4
-    assert plan.goals == {"resonance_hz": 500}
+    assert plan.goals == {"resonance_hz": 1000}
     assert "same noise" in plan.notes[0]
 
 

@@ -81,9 +81,16 @@ def test_the_experiments_needed_are_where_runs_would_stop():
     outcomes = [reaching_after(seed, n) for seed, n in enumerate([2, 2, 3, 3, 4, 5, 5, 6, 9])]
     outcomes.append(reaching_after(9, 1, passed=False))
     curves = summarise(outcomes, {"resonance_hz": 500}).strategies["ours"]
-    assert dict(curves.need.half) == {"experiments": 4, "elapsed_s": 28}
+    assert dict(curves.need.half) == {"experiments": 4, "elapsed_s": 28, "forecast": False}
     assert curves.need.nine_in_ten is None
     assert (curves.need.reached, curves.need.coverage, curves.alarms) == (0.8, 7 / 8, 0.1)
+
+
+def test_past_the_end_of_a_study_the_need_is_a_forecast():
+    cycles = [cycle(0.1, 2000 / np.sqrt(n), 7.0 * n) for n in range(1, 7)]
+    need = summarise([outcome(0, cycles)], {"resonance_hz": 510}).strategies["ours"].need
+    assert dict(need.half) == {"experiments": 16, "elapsed_s": 112, "forecast": True}
+    assert (need.reached, need.coverage) == (0, None)
 
 
 @given(count=st.integers(1, 100), dimensions=st.integers(1, 4))

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -31,14 +32,14 @@ def draw_error(figure: Figure, summary: Summary) -> None:
     """The overall error against experiments and against rig time, with its bootstrap band."""
     panels = figure.subplots(1, 2 if summary.clock else 1, sharey=True, squeeze=False)[0]
     limits = []
-    for title, colour, curves in _series(summary):
+    for look, curves in _series(summary):
         value, low, high = np.array([(r.value, r.low, r.high) for r in curves.relative_error]).T
         limits += [low.min(), high.max()]
         for axes, x in zip(panels, (range(len(value)), curves.elapsed_s), strict=False):
-            axes.fill_between(x, low, high, color=colour, alpha=0.15, linewidth=0)
-            axes.plot(x, value, color=colour, label=title)
+            axes.fill_between(x, low, high, color=look["color"], alpha=0.12, linewidth=0)
+            axes.plot(x, value, **look)
     for axes in panels:
-        axes.axhline(1, color=palette().muted, linewidth=0.7, linestyle=":")
+        axes.axhline(1, color=palette().muted, linewidth=0.5)
         axes.margins(x=0)
     _count_experiments(panels[0])
     if summary.clock:
@@ -56,8 +57,8 @@ def draw_parameters(figure: Figure, summary: Summary) -> None:
         errors = errors[errors > 0] if errors.any() else np.ones(1)
         shown = quantity(name, float(np.median(errors)))
         scale, unit = (0.01, "%") if name in summary.logarithmic else (shown.scale, shown.unit)
-        for title, colour, curves in _series(summary):
-            axes.plot(np.array(curves.error[name]) / scale, color=colour, label=title)
+        for look, curves in _series(summary):
+            axes.plot(np.array(curves.error[name]) / scale, **look)
         axes.set_ylabel(f"Median error ({unit})" if unit else "Median error")
         log_scale(axes, errors.min() / scale / 1.3, errors.max() / scale * 1.3)
     legend_above(figure, figure.axes)
@@ -69,17 +70,19 @@ def draw_coverage(figure: Figure, summary: Summary) -> None:
     low, high = np.searchsorted(chance, [0.025, 0.975]) / summary.cells
     for axes, name in _panels(figure, summary):
         axes.axhspan(low, high, color=palette().grid, linewidth=0, label="90%, within chance")
-        for title, colour, curves in _series(summary):
-            axes.plot(curves.coverage[name], color=colour, label=title)
+        for look, curves in _series(summary):
+            axes.plot(curves.coverage[name], **look)
         axes.set(ylim=(0, 1.03), ylabel="Holds the truth")
         axes.yaxis.set_major_formatter(PercentFormatter(1))
     legend_above(figure, figure.axes)
 
 
-def _series(summary: Summary) -> Iterator[tuple[str, str, Curves]]:
-    """A strategy has the same colour in every study."""
-    colours = dict(zip(TITLES, palette().series, strict=False))
-    return ((TITLES[s], colours[s], curves) for s, curves in summary.strategies.items())
+def _series(summary: Summary) -> Iterator[tuple[dict[str, Any], Curves]]:
+    """A strategy has the same look in every study. Dashes keep lines that coincide visible."""
+    for strategy, curves in summary.strategies.items():
+        place = list(TITLES).index(strategy)
+        look = {"color": palette().series[place], "linestyle": ("-", "--", "-.", ":")[place]}
+        yield {**look, "label": TITLES[strategy]}, curves
 
 
 def _panels(figure: Figure, summary: Summary) -> list[tuple[Axes, str]]:

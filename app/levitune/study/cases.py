@@ -58,8 +58,8 @@ class CellCase(Value):
     """With it, sizes come from rendered frames through the tracker."""
 
     def cell(self, seed: int) -> Simulation:
-        priors = {name: prior for name, prior in self.settings.prior if name in PARAMETERS}
-        cell = draw_cell(stage_rng(seed, 0, "truth"), self.settings.search.band_hz, priors)
+        band_hz, priors = self.settings.search.band_hz, dict(self.settings.prior)
+        cell = draw_cell(stage_rng(seed, 0, "truth"), band_hz, priors)
         return self.simulation.model_copy(update={name: getattr(cell, name) for name in self.drawn})
 
     def scoring(self) -> Scoring:

@@ -18,7 +18,7 @@ from levitune.sim.settings import Optics
 
 WATER_INDEX = 1.333
 POLYSTYRENE_INDEX = 1.59
-_CONDENSER_RINGS = 8
+_RING_QUADRATURE = np.polynomial.legendre.leggauss(8)
 _FRINGES_KEPT = 5
 
 
@@ -66,7 +66,7 @@ def contrast(optics: Optics, radius_um: float, defocus_um: float, distance_um: F
         change += weight * (np.abs(fft.ifft2(spectrum) + direct) ** 2 - np.abs(direct) ** 2)
 
     squares, ring_of = np.unique(index**2 + index[:, None] ** 2, return_inverse=True)
-    rings = np.bincount(ring_of.ravel(), change.ravel()) * step_um**2
+    rings = np.bincount(ring_of.ravel(), change.ravel() * step_um**2).astype(float)
     return _blurred(np.sqrt(squares) * step_um, rings, distance_um, blur_um(optics))
 
 
@@ -81,9 +81,6 @@ def _condenser(largest_tilt: float) -> tuple[Floats, Floats]:
     """The spatial frequency and the share of the light of each ring."""
     nodes, weights = _RING_QUADRATURE
     return largest_tilt * (nodes + 1) / 2, weights * (nodes + 1) / 2
-
-
-_RING_QUADRATURE = np.polynomial.legendre.leggauss(_CONDENSER_RINGS)
 
 
 @lru_cache(maxsize=256)

@@ -12,7 +12,7 @@ LONGEST_STEP_S = 0.05
 
 
 def diffusivity_um2_s(radius_um: Floats, viscosity_pa_s: float, temperature_k: float) -> Floats:
-    return Boltzmann * temperature_k / (6 * math.pi * viscosity_pa_s * radius_um) * 1e18
+    return np.asarray(1e18 * Boltzmann * temperature_k / (6 * math.pi * viscosity_pa_s * radius_um))
 
 
 @compiled

@@ -13,7 +13,7 @@ EDGE_DIAMETERS = 2.5
 _SPACING_DIAMETERS = 6.0
 _TRACERS_PER_CLUMP = 8
 _DOUBLET_SPEEDUP = 1.4  # twice the force on a dumbbell, whose drag is about 1.43 times a sphere's
-_SLOW_RANGE = (0.01, 0.3)
+_SLOWEST, _LEAST_SLOW = 0.01, 0.3
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class Spheres:
 
 
 def view_um(simulation: Simulation) -> Floats:
-    return np.array(simulation.frame_px) * simulation.optics.pixel_um
+    return np.asarray(np.multiply(simulation.frame_px, simulation.optics.pixel_um))
 
 
 def fill_cell(simulation: Simulation, rng: np.random.Generator) -> Spheres:
@@ -62,7 +62,7 @@ def fill_cell(simulation: Simulation, rng: np.random.Generator) -> Spheres:
 
     mobile = kind != "stuck"
     speedup = np.where(kind == "doublet", _DOUBLET_SPEEDUP, 1.0) * mobile
-    slowness = np.exp(rng.uniform(*np.log(_SLOW_RANGE), count))
+    slowness = np.exp(rng.uniform(np.log(_SLOWEST), np.log(_LEAST_SLOW), count))
     heading = np.exp(2j * np.pi * rng.random()) + rng.normal(0, 0.2, (count, 2)) @ [1, 1j]
     return Spheres(
         kind=kind,
