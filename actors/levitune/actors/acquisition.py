@@ -63,7 +63,7 @@ class Acquisition:
         failures = interruptions = 0
         while True:
             await self._holding.join()
-            await self._saving.join()
+            await self.saved()
             await before()
             await self._crew.ready()
             await self._intend(setting)
@@ -94,6 +94,9 @@ class Acquisition:
             return None
         observation = run.attempted(run.open_attempt)
         return None if await self._judge(observation) else observation
+
+    async def saved(self) -> None:
+        await self._saving.join()
 
     async def rest(self) -> None:
         """Switch off first, then let the last raw data reach the disk."""

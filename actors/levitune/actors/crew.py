@@ -21,6 +21,7 @@ from levitune.records.events import Event, Noted
 
 T = TypeVar("T")
 
+STILL_ON = "THE OUTPUT MAY STILL BE ON"
 _WATCH_S = 0.1
 _SAFE_WITHIN_S = 60.0
 _WORST_FIRST: tuple[Output, ...] = ("on", "unconfirmed", "off")
@@ -46,6 +47,7 @@ class Crew:
         self._key, self._record = key or KeyPair.generate(), record
         self._tasks, self._stack = Tasks(), ExitStack()
         self._guarded: dict[asyncio.Task[Any], str | None] = {}
+        self._unsafe = False
         self.posts: dict[str, Post] = {}
 
     async def __aenter__(self) -> Self:
@@ -112,6 +114,9 @@ class Crew:
         if self.rig:
             asked = [self._tasks.spawn(post.make_safe(hardware_only)) for post in self.rig]
             await asyncio.wait(asked, timeout=_SAFE_WITHIN_S)
+        warned, self._unsafe = self._unsafe, self.output not in (None, "off")
+        if self._unsafe and not warned:
+            self._record(Noted(text=f"{STILL_ON}: it could not be confirmed off"))
 
     def _lost(self, role: str, reason: str) -> None:
         log.warning("actor lost", role=role, reason=reason)

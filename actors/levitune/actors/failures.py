@@ -14,6 +14,10 @@ class Crashed(Interrupted):
     """An actor met an error that it did not expect."""
 
 
+class SeeLog(RunError):
+    """The message points to a log, which must therefore be kept."""
+
+
 def as_failure(error: BaseException) -> Failure:
     match error:
         case InputError():

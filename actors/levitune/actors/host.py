@@ -100,7 +100,7 @@ class Host:
         try:
             await asyncio.shield(self._starting)
         except Exception as error:
-            return as_failure(error)
+            return _logged(request, error)
         return await self._report(self._safing)
 
     async def _open(self, request: Start) -> None:
@@ -125,11 +125,10 @@ class Host:
         assert self._actor
         try:
             reply: Message = await self._actor.handle(request)
+            if not isinstance(reply, request.reply_type()):
+                raise TypeError(f"{type(reply).__name__} does not answer {type(request).__name__}")
         except Exception as error:
-            failure = as_failure(error)
-            cause = error if failure.cause == "crash" else None
-            name = type(request).__name__
-            log.error("request failed", request=name, reason=failure.message, exc_info=cause)
+            failure = _logged(request, error)
             if self.actor_type.drives_hardware:
                 self._work.release()
                 await asyncio.shield(self.make_safe())
@@ -157,3 +156,11 @@ class Host:
     async def _report(self, safing: asyncio.Task[Failure | None] | None) -> Message:
         failure = await asyncio.shield(safing) if safing else None
         return failure or Report(state=self.state)
+
+
+def _logged(request: Request[Any], error: Exception) -> Failure:
+    failure = as_failure(error)
+    unexpected = error if failure.cause == "crash" else None
+    name = type(request).__name__
+    log.error("request failed", request=name, reason=failure.message, exc_info=unexpected)
+    return failure

@@ -65,8 +65,8 @@ class Hub:
         self._beating = asyncio.create_task(self._beat())
 
     def __contains__(self, public_key: object) -> bool:
-        granted = any(grant.roles_of(str(public_key)) for grant in self.grants)
-        return granted or public_key == self.control_key.public
+        granted = (grant.roles_of(str(public_key)) for grant in self.grants)
+        return public_key == self.control_key.public or any(granted)
 
     def listen(self, endpoint: str) -> str:
         return self._server.bind(endpoint)

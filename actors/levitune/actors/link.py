@@ -61,7 +61,7 @@ class Link:
                 if self._gate:
                     self._gate = None
                     self.host.make_safe()
-                    log.warning("session ended", role=self.role)
+                    log.info("session ended", role=self.role)
             self.on_session(False)
         raise InputError(self._rejection)
 

@@ -10,12 +10,13 @@ from pathlib import Path
 import psutil
 from pydantic_core import to_jsonable_python
 
-from levitune.actors.failures import Crashed, Interrupted, as_error
+from levitune.actors.failures import Crashed, Interrupted, SeeLog, as_error
 from levitune.actors.hub import Grant, Hub, Member
 from levitune.actors.launch import Ticket
 from levitune.actors.process import Process
 from levitune.actors.status import Condition, Health
 from levitune.actors.tasks import Tasks
+from levitune.actors.vitals import SILENT_S, Vitals
 from levitune.base.errors import InputError, RunError
 from levitune.experiments.kind import ActorSpec
 from levitune.experiments.settings import Supervision
@@ -26,9 +27,6 @@ from levitune.protocol.messages import MakeSafe, Peer, Reply, Request, Start, St
 from levitune.records.events import Event
 
 _BUDGET_S = 600.0
-_IMPORT_PATIENCE = 4
-"""Before its first hello an actor may sit waiting for a cold disk, so it gets this much longer."""
-_NOTICEABLE_S = 1.0
 
 
 @dataclass
@@ -67,12 +65,11 @@ class Post:
         self._restarts: list[float] = []
         self._has_started = False
         self._last_state: State = {}
-        self._unheard_s = self._excused_s = 0.0
         watch.hub.grants.append(Grant(self._roles_of, self._joined))
 
     @property
     def state(self) -> State:
-        if self.member and self.member.state and self.member.silent_s <= _NOTICEABLE_S:
+        if self.member and self.member.state and self.member.silent_s <= SILENT_S:
             return self.member.state
         return _doubted(self.member.state or self._last_state) if self.member else self._last_state
 
@@ -80,7 +77,7 @@ class Post:
         condition: Condition = "restarting" if self._restarts else "starting"
         if self._process is None:
             condition = "stopped"
-        elif self.member and self.member.silent_s > _NOTICEABLE_S:
+        elif self.member and self.member.silent_s > SILENT_S:
             condition = "silent"
         elif self.member and self.ready:
             condition = "busy" if self.member.calls.busy else "ready"
@@ -99,7 +96,7 @@ class Post:
             callers=callers,
         )
         self._process = Process(ticket, watch.log_folder / f"{role}.log")
-        self._unheard_s = self._excused_s = 0.0
+        self._vitals = Vitals(self._process, watch.rules)
         watch.record(self._process.launched)
 
     async def dismiss(self) -> None:
@@ -148,26 +145,8 @@ class Post:
                 return
 
     def check(self, since_s: float) -> None:
-        if self._process is None:
-            return
-        self._unheard_s += since_s
-        silent_s = self.member.silent_s if self.member else self._unheard_s / _IMPORT_PATIENCE
-        if death := self._process.death():
-            self._replace(self.member, death)
-        elif silent_s < _NOTICEABLE_S / 2:
-            self._excused_s = 0.0
-        elif not self._excused_s:
-            self._process.has_worked()
-            self._excused_s = silent_s
-        elif silent_s - self._excused_s >= self._watch.rules.hang_s - _NOTICEABLE_S / 2:
-            # Compiled code can keep the heartbeats out for as long as it runs. Hardware gets no
-            # such excuse, since an actor that cannot beat cannot switch off either.
-            excusable = not (self.hardware and self.ready)
-            in_time = silent_s < self._watch.rules.max_compute_s
-            if excusable and in_time and self._process.has_worked():
-                self._excused_s = silent_s
-            else:
-                self._replace(self.member, "stopped answering")
+        if self._process and (trouble := self._vitals.trouble(self.member, since_s)):
+            self._replace(self.member, trouble)
 
     def _roles_of(self, public_key: str) -> list[str]:
         return [self.spec.role] if public_key == self.key.public else []
@@ -232,7 +211,7 @@ class Post:
         # Hardware gets one start beyond its budget, for no purpose but to switch off.
         again = not spent or (self.hardware and not self.error)
         if spent and not self.error:
-            self.error = RunError(
+            self.error = SeeLog(
                 f"the {self.spec.role} {reason}, and has used up its {budget} restarts. See "
                 f"{self._watch.log_folder / self.spec.role}.log."
             )

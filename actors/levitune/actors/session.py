@@ -15,6 +15,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from levitune.actors.failures import SeeLog
 from levitune.actors.process import end_leftovers
 from levitune.actors.sitting import Sitting, StillOn
 from levitune.actors.versions import levitune_version, versions
@@ -49,14 +50,20 @@ def conduct(
         versions=versions(),
     )
     create_run(path, created)
-    try:
-        with claimed(path):
+    with claimed(path):
+        try:
             return _attend(plan, path, _Listener(on_result, on_note))
-    except (InputError, RunError) as error:
-        # Nothing was measured, so the same command should work once the cause is put right.
-        if not Run(path).attempts and str(path / layout.LOGS) not in str(error):
-            _clear(path, keep_folder=existed)
-        raise
+        except (InputError, RunError) as error:
+            run = Run(path)
+            failed = run.ending is not None and run.ending.outcome == "failed"
+            if run.attempts or not failed or isinstance(error, SeeLog):
+                raise
+            refusal = error
+    # Nothing was measured, so the same command should work once the cause is put right.
+    shutil.rmtree(path, ignore_errors=True)
+    if existed:
+        path.mkdir(exist_ok=True)
+    raise refusal
 
 
 def carry_on(
@@ -156,9 +163,3 @@ def _stop_signals(stop: Callable[[], None]) -> Iterator[list[int]]:
     finally:
         for number, handler in before.items():
             signal.signal(number, handler)
-
-
-def _clear(path: Path, *, keep_folder: bool) -> None:
-    shutil.rmtree(path, ignore_errors=True)
-    if keep_folder:
-        path.mkdir(exist_ok=True)

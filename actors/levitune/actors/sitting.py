@@ -9,7 +9,7 @@ import zmq
 
 from levitune.actors.compute import THINKERS
 from levitune.actors.control import ControlFile
-from levitune.actors.crew import Crew
+from levitune.actors.crew import STILL_ON, Crew
 from levitune.actors.enrolment import Workers, machine_key, typed
 from levitune.actors.supervisor import Supervisor
 from levitune.actors.versions import versions
@@ -21,7 +21,6 @@ from levitune.records import events, layout
 from levitune.records.files import write_text
 from levitune.records.writer import Writer
 
-_STILL_ON = "THE OUTPUT MAY STILL BE ON"
 _STOPPED = "stopped by the operator"
 
 
@@ -32,11 +31,12 @@ class StillOn(RunError):
 class Sitting:
     def __init__(self, plan: Plan, path: Path, on_written: Callable[[events.Event], None]) -> None:
         self._plan, self._path = plan, path
+        rig = plan.kind.actors(plan.seed, plan.simulation)
         self._writer = writer = Writer(path, on_written)
         settings = plan.kind.settings
         self._listen: str | None = settings.network.listen
         self._crew = Crew(
-            plan.kind.actors(plan.seed, plan.simulation),
+            rig,
             path / layout.LOGS,
             others=THINKERS,
             rules=settings.run,
@@ -63,7 +63,7 @@ class Sitting:
             stack.callback((self._path / layout.CONTROL).unlink, missing_ok=True)
             crew = await stack.enter_async_context(self._crew)
             supervisor = Supervisor(self._plan.kind, crew, self._writer, stop.set)
-            stack.push_async_callback(supervisor.compute.close)
+            stack.push_async_callback(supervisor.compute.remote.close)
             stack.push_async_callback(supervisor.bench.rest)
             crew.hub.on_command = supervisor.command
             control = ControlFile(supervisor=crew.hub.address, key=crew.hub.control_key)
@@ -85,9 +85,8 @@ class Sitting:
     async def _work(self, supervisor: Supervisor) -> Result:
         if self._listen:
             self._open_port(self._listen)
+            supervisor.compute.remote.admit(Workers())
         await supervisor.prepare()
-        if self._listen:
-            supervisor.compute.admit_workers(Workers())
         return await supervisor.cycle()
 
     def _open_port(self, address: str) -> None:
@@ -116,5 +115,5 @@ class Sitting:
         output = self._crew.output
         self._writer.close(events.Ended(outcome=outcome, reason=reason, output=output))
         if output not in (None, "off"):
-            warning = f"{_STILL_ON}. Switch it off by hand. The run {outcome}: "
-            raise StillOn(reason if _STILL_ON in reason else warning + reason)
+            warning = f"{STILL_ON}. Switch it off by hand. The run {outcome}: "
+            raise StillOn(reason if STILL_ON in reason else warning + reason)

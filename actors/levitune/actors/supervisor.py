@@ -45,6 +45,7 @@ class Supervisor:
         self.bench.stage("designing")
         proposal = await self.compute.design(seed, completed, posterior)
         self.bench.mark("designed")
+        await self.bench.saved()  # a cycle is announced only once all its files are there
         self._conclude(posterior, proposal)
         return proposal.setting
 
@@ -90,7 +91,7 @@ class Supervisor:
                 has_output=self._crew.output is not None,
             )
         )
-        await self.compute.adopt(settings)
+        await self.compute.adopt(settings, final=True)
 
     async def _ask_instruments(self) -> Prepared[Any]:
         while True:

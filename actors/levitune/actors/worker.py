@@ -3,11 +3,11 @@
 import asyncio
 from collections.abc import Callable, Collection
 
-from levitune.actors.compute import DESIGNER, INFERRER, REMOTE
 from levitune.actors.designer import Designer
 from levitune.actors.host import Host
 from levitune.actors.inferrer import Inferrer
 from levitune.actors.link import Link
+from levitune.actors.remote import DESIGNER, INFERRER, REMOTE
 from levitune.base.errors import InputError
 from levitune.protocol.keys import KeyPair
 from levitune.protocol.messages import Peer

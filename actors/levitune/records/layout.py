@@ -6,7 +6,6 @@ FORMAT = 1
 JOURNAL = "journal.sqlite"
 SETTINGS = "settings.toml"
 RESULT = "result.json"
-SUMMARY = "summary.png"
 CONTROL = "control.json"
 LOCK = "run.lock"
 LOGS = "logs"

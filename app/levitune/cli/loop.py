@@ -53,7 +53,6 @@ def watch(
 ) -> None:
     """Show a run as `go` carries it out."""
     from levitune.cli.output import Printer
-    from levitune.records.layout import SUMMARY
     from levitune.records.reader import is_run
     from levitune.web.launch import live_page
 
@@ -70,8 +69,6 @@ def watch(
             raise
         printer.final(result)
 
-        from levitune.figures.catalogue import save_summary
-        from levitune.figures.saved import load_scene
+        from levitune.figures.summary import save_summary
 
-        save_summary(load_scene(path), path / SUMMARY)
-        printer.say(f"Figure: {path / SUMMARY}. For the full report: levitune report {path}")
+        printer.say(f"Figure: {save_summary(path)}. For the full report: levitune report {path}")
