@@ -53,6 +53,8 @@ def analyze(
     printer.final(done.result, {"cross_check": second.model_dump(mode="json")} if second else None)
     if second and not as_json:
         _print_cross_check(printer, second)
+        if done.result.hypotheses:
+            printer.write("The cross-check takes one hypothesis; the result weighs them all.")
     if out:
         done.save(out)
         printer.say(f"Saved in {out}; `levitune report` makes a page of it.")

@@ -1,7 +1,6 @@
 """The ``levitune`` command. Its modules import nothing heavy until their command runs."""
 
 import importlib
-import importlib.util
 import io
 import os
 import sys
@@ -66,10 +65,8 @@ def build_app() -> typer.Typer:
         context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     )
     for name, module in _COMMANDS.items():
-        if importlib.util.find_spec(f"levitune.cli.{module}"):
-            app.command(name)(getattr(importlib.import_module(f"levitune.cli.{module}"), name))
-    if importlib.util.find_spec("levitune.cli.keys"):
-        app.add_typer(importlib.import_module("levitune.cli.keys").app, name="keys")
+        app.command(name)(getattr(importlib.import_module(f"levitune.cli.{module}"), name))
+    app.add_typer(importlib.import_module("levitune.cli.keys").app, name="keys")
     return app
 
 

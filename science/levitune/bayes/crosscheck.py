@@ -8,7 +8,7 @@ from sklearn.neighbors import NearestNeighbors
 
 from levitune.base.values import Floats, Value
 from levitune.bayes.contract import Check, Estimate
-from levitune.bayes.smc import Population, Reference, Target, log_prior, sample
+from levitune.bayes.smc import Population, Target, log_prior, sample
 
 _DRAWS = 4000
 _WALKERS = 128
@@ -35,10 +35,8 @@ class CrossCheck(Value):
     checks: list[Check]
 
 
-def cross_check(
-    target: Target, rng: np.random.Generator, reference: Reference | None = None
-) -> CrossCheck:
-    population = sample(target, rng, particles=_DRAWS, reference=reference)
+def cross_check(target: Target, rng: np.random.Generator) -> CrossCheck:
+    population = sample(target, rng, particles=_DRAWS)
     smc = Evidence(log_evidence=population.log_evidence, sd=population.log_evidence_sd)
     log_density = population.log_likelihood + log_prior(population.z)
     neighbours = nearest_neighbour_evidence(population.z, log_density)

@@ -39,7 +39,7 @@ _SYNTAX_ADVICE = [
 
 
 def read_toml(path: Path) -> dict[str, Any]:
-    text = read_text(path, MAX_SETTINGS_BYTES)
+    text = read_text(path, MAX_SETTINGS_BYTES) + "\n"  # so that an error has a line number
     too_deep = InputError(f"{path} nests deeper than the limit of {MAX_NESTING} levels")
     if _DEEP_KEY.search(text):
         raise too_deep

@@ -1,6 +1,7 @@
 """Text files, as any editor or spreadsheet saves them."""
 
 import io
+import math
 from pathlib import Path
 
 from charset_normalizer import from_bytes
@@ -27,7 +28,9 @@ def read_bytes(path: Path, max_bytes: int) -> bytes:
 
 def decode(data: bytes, source: Path) -> str:
     """Every kind of line end becomes a line feed."""
-    match = from_bytes(data, cp_isolation=_ENCODINGS, threshold=1.0).best()
+    # Nearly any bytes are valid in the Windows code page, so it comes last.
+    matches = from_bytes(data, cp_isolation=_ENCODINGS, threshold=math.inf)
+    match = min(matches, key=lambda match: match.encoding == "cp1252", default=None)
     if match is None:
         raise InputError(f"{source} is not a text file; save it as UTF-8 text")
     return io.StringIO(str(match), newline=None).read()

@@ -1,0 +1,89 @@
+import dataclasses
+import math
+
+import numpy as np
+import pytest
+from scipy import stats
+from scipy.special import logsumexp, softmax
+from scipy.stats import qmc
+from tests.inputs.made import sweep
+
+from levitune.bayes import crosscheck
+from levitune.bayes.crosscheck import cross_check, nearest_neighbour_evidence
+from levitune.bayes.priors import Normal
+from levitune.bayes.smc import Target, log_prior, sample
+from levitune.levitation.methods import cell_science
+from levitune.levitation.settings import CellSettings
+
+
+def brute_force(target, rng):
+    """Quasi-random quadrature, centred by a search from the prior that owes nothing to SMC."""
+    size = len(target.priors)
+
+    def log_density(z):
+        return target.log_likelihood(target.values(z)) + log_prior(z)
+
+    centre, root = np.zeros(size), np.eye(size)
+    for _ in range(12):
+        z = centre + 1.3 * rng.standard_normal((3000, size)) @ root.T
+        best = z[np.argsort(log_density(z.clip(-7, 7)))[-150:]]
+        centre, root = best.mean(axis=0), np.linalg.cholesky(np.cov(best.T))
+        if np.ptp(log_density(best.clip(-7, 7))) < 2:
+            break
+    estimates = []
+    for _ in range(10):
+        unit = stats.t(4).ppf(qmc.Sobol(size, rng=rng).random(4096))
+        z = centre + unit @ root.T
+        inside = (np.abs(z) < 7).all(axis=1)
+        z, volume = z[inside], np.linalg.slogdet(root)[1]
+        mass = log_density(z) + volume - stats.t(4).logpdf(unit[inside]).sum(axis=1)
+        estimates.append(logsumexp(mass) - math.log(len(unit)))
+        centre = softmax(mass) @ z
+        root = np.linalg.cholesky(np.cov(z.T, aweights=softmax(mass)))
+    return np.mean(estimates[4:]), stats.sem(estimates[4:])
+
+
+@pytest.mark.parametrize("method", ["fall-and-probe", "published"])
+def test_three_evidences_and_two_samplers_agree_on_a_levitation_posterior(method):
+    science = cell_science(CellSettings(method=method))
+    target = science.target([science.summarise(observation) for observation in sweep()])
+    second = cross_check(target, np.random.default_rng(0))
+    exact, exact_sd = brute_force(target, np.random.default_rng(1))
+    assert exact_sd < 0.03
+    for evidence in second.evidence.values():
+        assert evidence.sd < 0.2
+        assert abs(evidence.log_evidence - exact) < 3 * math.hypot(evidence.sd, exact_sd)
+    for name, ours in second.smc.items():
+        assert second.emcee[name].median == pytest.approx(ours.median, abs=0.15 * ours.sd)
+        assert second.emcee[name].sd == pytest.approx(ours.sd, rel=0.1)
+    assert all(check.passed for check in second.checks)
+
+
+@pytest.mark.parametrize(("size", "apart"), [(1, 0), (4, 0), (4, 30), (8, 0)])
+def test_the_nearest_neighbour_error_is_honest(size, apart):
+    rng, scores = np.random.default_rng(size), []
+    shift, scale = np.eye(size)[0] * apart, np.geomspace(1, 1e-3, size)
+    for _ in range(6):
+        z = rng.standard_normal((800, size)) + shift * rng.integers(2, size=(800, 1))
+        log_density = np.logaddexp(log_prior(z), log_prior(z - shift)) - np.log(2 * scale.prod())
+        # Copies, as resampling leaves them.
+        found = nearest_neighbour_evidence(np.tile(z * scale, (2, 1)), np.tile(log_density, 2) + 5)
+        scores.append((found.log_evidence - 5) / found.sd)
+    assert 0.2 < np.sqrt(np.mean(np.square(scores))) < 1.8
+
+
+def test_a_faulty_sampler_is_caught(monkeypatch):
+    def log_likelihood(values):
+        return -0.5 * ((values["a"] - values["b"] - 1) / 0.2) ** 2
+
+    def overconfident(target, rng, **options):
+        drawn = sample(target, rng, **options)
+        z = drawn.z.mean(axis=0) + 0.8 * (drawn.z - drawn.z.mean(axis=0))
+        fit = log_likelihood(target.values(z))
+        return dataclasses.replace(
+            drawn, z=z, log_likelihood=fit, log_evidence=drawn.log_evidence + 0.3
+        )
+
+    monkeypatch.setattr(crosscheck, "sample", overconfident)
+    target = Target(dict.fromkeys("ab", Normal(mean=0, sd=1)), log_likelihood)
+    assert not any(check.passed for check in cross_check(target, np.random.default_rng(0)).checks)
