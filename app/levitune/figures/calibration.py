@@ -44,4 +44,4 @@ def draw_calibration(figure: Figure, calibrated: Calibrated) -> None:
     axes.set(xlabel="Depth below the node (µm)", ylabel="Size (px)")
     top = axes.secondary_xaxis("top", functions=(lambda d: d / speed, lambda t: t * speed))
     top.set_xlabel(f"Time of fall at {speed:.2g} µm/s (s)")
-    axes.legend(loc="lower right" if ends_px[1] > ends_px[0] else "upper right", markerscale=2)
+    axes.legend(loc="upper left" if ends_px[1] > ends_px[0] else "upper right", markerscale=2)

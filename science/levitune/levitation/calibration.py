@@ -1,5 +1,6 @@
 """From a long fall to size against depth, the focal plane, and advice on the focus."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,11 +14,13 @@ from levitune.levitation.settings import CellSettings, Response
 
 MOST_TRIALS = 6
 """Experiments spent on finding a firm hold."""
-_FIRM_SHORTFALL_S = 0.2
+_FIRM_SHORTFALL_S = 0.3
 _GRID = 241
 _POINTS = 61
 _FLAT = 0.3  # of the steepest slope so far
+_SHORT_OF_FLAT = 0.85
 _NEAR_UM = 18.0  # a usual release
+_EXTRAPOLATIONS_UM = ((14.0, 5.0), (40.0, 30.0))  # the depths fitted, and how far that is trusted
 _BEST_FOCUS_UM = 15.0
 _FOCUS_LATITUDE_UM = 7.0
 
@@ -55,7 +58,9 @@ def long_fall_s(settings: CellSettings) -> float:
 
 def holds_firmly(setting: Setting) -> bool:
     """Whether a proposal's hold leaves the tracers at a small and known depth below the node."""
-    return setting["hold_steps"] == 1 and setting.get("shortfall_s", 1) < _FIRM_SHORTFALL_S
+    if setting["hold_steps"] > 1 or "shortfall_s" not in setting:
+        return False
+    return setting["shortfall_s"] * math.exp(2 * setting["shortfall_log_sd"]) < _FIRM_SHORTFALL_S
 
 
 def fall_setting(proposed: Setting, fall_s: float, frame_rate_hz: float) -> Setting:
@@ -93,7 +98,9 @@ def calibrate_fall(table: Arrays, settings: CellSettings, shortfall_s: float) ->
     )
 
     depth_um = time_s * speed_um_s
-    focal_plane_um, extrapolated = _focal_plane(depth_um, size_px, uncertainty_px)
+    # Where size grows, whatever lies past the usable range says nothing about the focus.
+    seen = slice(end + 1 if size_px[end] > size_px[0] else None)
+    focal_plane_um, extrapolated = _focal_plane(depth_um[seen], size_px[seen], uncertainty_px)
     near = depth_um <= min(_NEAR_UM, depth_um[end])
     slope = np.sum(np.abs(np.diff(size_px[near]))) / depth_um[near][-1]
     calibration = Calibration(
@@ -124,19 +131,22 @@ def _usable_end(size_px: Floats, slope: Floats, significant_px: float) -> int:
     under_way = moved > max(significant_px, 0.2 * moved.max())
     steepest = np.maximum.accumulate(np.where(under_way, steepness, 0))
     flat = np.flatnonzero(under_way & (steepness < _FLAT * steepest))
-    return start + int(flat[0]) if len(flat) else len(size_px) - 1
+    # The fastest tracers reach the floor well before the common curve has flattened.
+    return start + int(_SHORT_OF_FLAT * flat[0]) if len(flat) else len(size_px) - 1
 
 
 def _focal_plane(depth_um: Floats, size_px: Floats, sd_px: float) -> tuple[float | None, bool]:
-    """Size is least at the focal plane. Just outside the fall, a parabola's vertex finds it."""
+    """Size is least at the focal plane. Blur adds in quadrature, so size² is a parabola there."""
     least = int(np.argmin(size_px))
     if min(size_px[0], size_px[-1]) - size_px[least] > 3 * sd_px:
         return -float(depth_um[least]), False
-    near = np.abs(depth_um - depth_um[least]) <= 2 / 3 * _NEAR_UM
-    bend, slope, _ = np.polyfit(depth_um[near] - depth_um[least], size_px[near], 2)
-    if abs(slope) >= 2 * bend * _BEST_FOCUS_UM:
-        return None, False
-    return float(slope / (2 * bend) - depth_um[least]), True
+    beyond_um = depth_um - depth_um[least]
+    for span_um, reach_um in _EXTRAPOLATIONS_UM:
+        near = np.abs(beyond_um) <= span_um
+        bend, slope, _ = np.polyfit(beyond_um[near], size_px[near] ** 2, 2)
+        if abs(slope) < 2 * bend * reach_um:
+            return float(slope / (2 * bend) - depth_um[least]), True
+    return None, False
 
 
 def _advice(focal_plane_um: float | None, growing: bool, usable_um: float, seen_um: float) -> str:
