@@ -13,11 +13,12 @@ from levitune.cli.output import Printer
 from levitune.cli.study_output import print_summary, progress_bar
 from levitune.study.cases import PARAMETERS, CellCase
 from levitune.study.runner import run_trials
+from levitune.study.strategies import Strategy
 from levitune.study.summary import summarise
 from levitune.study.trial import cell_seeds, trials_for
 
-EXPERIMENTS = {"ours": 9, "published": 9, "sweep": 27}
-TARGETS = {"published": 4.0, "sweep": 1.0}
+EXPERIMENTS: dict[Strategy, int] = {"ours": 9, "published": 9, "sweep": 27}
+TARGETS: dict[Strategy, float] = {"published": 4.0, "sweep": 1.0}
 
 
 def main() -> None:

@@ -5,7 +5,8 @@ import numpy as np
 import pytest
 from tests.sim.settings_of import setting, still
 
-from levitune.experiments.simulated_rig import BeginExperiment
+from levitune.experiments.kind import Simulated
+from levitune.experiments.simulated_rig import BeginExperiment, rig_spec
 from levitune.instruments.interfaces import InstrumentError
 from levitune.instruments.settings import CameraSettings, GeneratorSettings
 from levitune.sim.drivers import SimulatedCamera, SimulatedGenerator
@@ -107,6 +108,19 @@ def test_a_second_source_drives_the_hold_but_not_the_probe():
     rig.expose()
     rig.advance_to(3)
     assert rig.cell.depth_um[0] == pytest.approx(6.3, abs=0.05)
+
+
+@pytest.mark.parametrize(
+    ("band_hz", "given", "resonance_hz"),
+    [
+        ((3.7e6, 3.8e6), {}, 3.72e6),
+        ((1.9e6, 2.1e6), {}, 1.988e6),
+        ((1.9e6, 2.1e6), {"resonance_hz": 5e6}, 5e6),
+    ],
+)
+def test_the_resonance_is_inside_the_band_unless_it_is_given(band_hz, given, resonance_hz):
+    config = RigConfig(**rig_spec(0, Simulated(given), band_hz).config)
+    assert config.simulation.resonance_hz == resonance_hz
 
 
 def test_simulated_instruments_without_a_rig_say_where_they_work():

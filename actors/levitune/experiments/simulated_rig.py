@@ -1,5 +1,7 @@
 """How a run starts the simulated rig and keeps it in step, without importing the simulator."""
 
+import math
+
 from pydantic import NonNegativeFloat, NonNegativeInt
 
 from levitune.experiments.kind import ActorSpec, Simulated
@@ -8,6 +10,8 @@ from levitune.protocol.messages import Done, Request
 RIG = "rig"
 CAMERA_DRIVER = "levitune.sim.drivers:SimulatedCamera"
 GENERATOR_DRIVER = "levitune.sim.drivers:SimulatedGenerator"
+_REFERENCE_HZ = 3.72e6
+_PLACE_IN_BAND = 0.44
 
 
 class BeginExperiment(Request[Done]):
@@ -17,6 +21,12 @@ class BeginExperiment(Request[Done]):
     elapsed_s: NonNegativeFloat
 
 
-def rig_spec(seed: int, simulation: Simulated) -> ActorSpec:
-    config = {"simulation": simulation.truth, "seed": seed, "real_time": simulation.real_time}
+def rig_spec(
+    seed: int, simulation: Simulated, band_hz: tuple[float, float] = (0, math.inf)
+) -> ActorSpec:
+    """If the band leaves out the reference resonance, the default resonance moves into it."""
+    truth, (low_hz, high_hz) = dict(simulation.truth), band_hz
+    if not low_hz <= _REFERENCE_HZ <= high_hz:
+        truth.setdefault("resonance_hz", low_hz + _PLACE_IN_BAND * (high_hz - low_hz))
+    config = {"simulation": truth, "seed": seed, "real_time": simulation.real_time}
     return ActorSpec(RIG, "levitune.sim.rig:RigActor", config)
