@@ -24,6 +24,7 @@ from levitune.records.preview import Mark, Preview
 _ACCEPTED = "#19e3a1"
 _REJECTED = ("#ff4d67", "#ffb224", "#4db8ff", "#e07bff", "#fff04d")
 _DASHES = ((0, (3, 1.5)), (0, (1, 1)))
+_SHADOW: dict[str, Any] = {"edgecolor": "#00000070", "facecolor": "none", "linewidth": 2.5}
 _TREND_EXPERIMENTS = 20
 _CLOSE_UPS = 3
 
@@ -73,8 +74,9 @@ def _draw_marks(view: Axes, key: Axes, marks: Sequence[Mark]) -> None:
             "facecolor": "none",
             "linewidth": 1.3,
         }
-        circles = [Circle((mark.x_px, mark.y_px), 1.35 * mark.radius_px) for mark in group]
-        view.add_collection(PatchCollection(circles, **style), autolim=False)
+        circles = [Circle((mark.x_px, mark.y_px), 1.5 * mark.radius_px) for mark in group]
+        for layer in (_SHADOW, style):
+            view.add_collection(PatchCollection(circles, **layer), autolim=False)
         text = literal(f"{len(group)} {reason or 'accepted'}")
         handles.append(key.scatter([], [], s=60, label=text, **style | {"facecolor": "#555555"}))
     key.legend(handles=handles, loc="upper left", borderaxespad=0, fontsize=9).set_in_layout(False)

@@ -25,7 +25,7 @@ PLOTS = (
     Plot(
         "traces",
         "Size against time",
-        "The latest experiment. Tracers sink while the field is off, and rise from time zero.",
+        "The latest experiment. Tracers sink while the field is off. It comes on at time zero.",
         traces.draw_latest,
         applies=lambda scene: len(scene.observations) > 0,
         size_in=(7.0, 3.8),

@@ -48,6 +48,11 @@ class Quantity:
     scale: float = 1.0
 
     @property
+    def suffix(self) -> str:
+        """The unit as it reads after a number."""
+        return self.unit.replace("1/", "/")
+
+    @property
     def label(self) -> str:
         """For an axis."""
         return literal(f"{self.title} ({self.unit})" if self.unit else self.title)
@@ -97,7 +102,7 @@ def rounded(name: str, estimate: Estimate) -> Rounded:
     # A heavy tail inflates the standard deviation, and the interval must keep its digits.
     width = min(values[1], (values[3] - values[2]) / 2) or abs(values[0]) * 1e-4 or 1.0
     place = math.floor(math.log10(width)) - 1
-    return Rounded(shown.title, shown.unit, *(_to_place(value, place) for value in values))
+    return Rounded(shown.title, shown.suffix, *(_to_place(value, place) for value in values))
 
 
 def number(value: float, digits: int = 4) -> str:

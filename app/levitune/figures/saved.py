@@ -3,14 +3,13 @@
 import time
 import zipfile
 from collections import defaultdict
-from importlib.metadata import version
 from pathlib import Path
-from platform import python_version
 from typing import Any, Literal
 
 import numpy as np
 from pydantic import ValidationError
 
+from levitune.actors.versions import versions
 from levitune.base.errors import InputError, RunError
 from levitune.base.values import Arrays, Value
 from levitune.bayes.contract import Findings, Observation, Posterior, Proposal, Setting
@@ -18,10 +17,11 @@ from levitune.bayes.progress import Result
 from levitune.figures import catalogue
 from levitune.figures.recorded import scene_of
 from levitune.figures.scene import Scene
+from levitune.records.layout import RESULT
 from levitune.records.reader import Run, is_run
 
 SUMMARY = "summary.png"
-_INDEX, _ARRAYS, _RESULT = "analysis.json", "arrays.npz", "result.json"
+_INDEX, _ARRAYS = "analysis.json", "arrays.npz"
 
 
 class _Taken(Value):
@@ -45,11 +45,10 @@ class Index(Value):
 
     @classmethod
     def of(cls, scene: Scene) -> "Index":
-        packages = {name: version(name) for name in ("levitune", "numpy", "scipy")}
         return cls(
             kind=scene.kind,
             made=time.time(),
-            versions={**packages, "python": python_version()},
+            versions=versions(),
             about=dict(scene.about),
             settings=dict(scene.settings),
             result=scene.result,
@@ -83,7 +82,7 @@ def save_analysis(scene: Scene, directory: Path) -> None:
         # Emptied first and filled last, so that a half-written analysis is never read as whole.
         (directory / _INDEX).write_bytes(b"")
         np.savez(directory / _ARRAYS, allow_pickle=False, **arrays)
-        (directory / _RESULT).write_text(scene.result.model_dump_json(indent=2), encoding="utf-8")
+        (directory / RESULT).write_text(scene.result.model_dump_json(indent=2), encoding="utf-8")
         (directory / _INDEX).write_text(Index.of(scene).model_dump_json(), encoding="utf-8")
     except OSError as error:
         raise RunError(f"cannot save the analysis in {directory}: {error.strerror}") from error

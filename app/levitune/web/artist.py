@@ -18,6 +18,7 @@ class NotDrawn(Exception):
 
 class Artist:
     def __init__(self, directory: Path) -> None:
+        self.closed = False
         self._directory = directory
         self._studio: subprocess.Popen[bytes] | None = None
         self._queue = ThreadPoolExecutor(1)
@@ -29,12 +30,14 @@ class Artist:
         return await loop.run_in_executor(self._queue, self._remembered, json.dumps(request))
 
     def close(self) -> None:
-        self._queue.shutdown(wait=False, cancel_futures=True)
+        self.closed = True
         if self._studio is not None:
             self._studio.kill()
             self._studio.wait()
 
     def _exchange(self, request: str) -> bytes:
+        if self.closed:
+            raise NotDrawn("the run is over")
         if self._studio is None or self._studio.poll() is not None:
             self._studio = start_module("levitune.web.studio", self._directory)
         requests, answers = self._studio.stdin, self._studio.stdout

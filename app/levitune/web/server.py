@@ -18,11 +18,13 @@ from levitune.base.errors import RunError
 from levitune.records.reader import Run, is_run
 from levitune.web.artist import Artist, NotDrawn
 from levitune.web.guard import add_headers, guard
+from levitune.web.launch import LINGER_S
 from levitune.web.status import describe
 from levitune.web.wording import templates
 
 _POLL_S = 0.25
 _PATIENCE_S = 2.0
+_GOODBYE_S = 2.0
 _SCREEN_DPI = 150
 _EXPORT_DPI = 300
 _TYPES = {"png": "image/png", "svg": "image/svg+xml", "pdf": "application/pdf"}
@@ -36,7 +38,7 @@ class Page:
         self._state: dict[str, Any] = {}
         self._state_time = -_POLL_S
         self.artist = Artist(directory)
-        self.browsers = 0
+        self._browsers = 0
 
     def application(self, token: str) -> web.Application:
         app = web.Application(middlewares=[guard(token)], client_max_size=1024)
@@ -73,13 +75,15 @@ class Page:
         try:
             body = await self.artist.ask(step, failures, asked.get("name", ""), file_format, *how)
         except NotDrawn as error:
+            if self.artist.closed:
+                raise web.HTTPNoContent from None
             raise web.HTTPInternalServerError(text=str(error)) from None
         return web.Response(body=body, content_type=_TYPES.get(file_format, "application/json"))
 
     async def link(self, request: web.Request) -> web.WebSocketResponse:
         link = web.WebSocketResponse(max_msg_size=64, compress=False)
         await link.prepare(request)
-        self.browsers += 1
+        self._browsers += 1
         reporting = asyncio.create_task(self._report(link))
         try:
             async with asyncio.TaskGroup() as commands:
@@ -88,8 +92,13 @@ class Page:
                         commands.create_task(self._command(link, message.data))
         finally:
             reporting.cancel()
-            self.browsers -= 1
+            self._browsers -= 1
         return link
+
+    async def deserted(self, timeout_s: float) -> None:
+        deadline = time.monotonic() + timeout_s
+        while self._browsers and time.monotonic() < deadline:  # noqa: ASYNC110
+            await asyncio.sleep(0.02)
 
     async def _command(self, link: web.WebSocketResponse, command: Any) -> None:
         if command not in ("pause", "continue", "stop"):
@@ -151,8 +160,8 @@ async def serve(
     await web.SockSite(runner, listener).start()
     try:
         await asyncio.wrap_future(over)
-        while page.browsers:  # noqa: ASYNC110
-            await asyncio.sleep(0.02)
+        await page.deserted(LINGER_S - _GOODBYE_S)
     finally:
         page.artist.close()
+        await page.deserted(_GOODBYE_S)
         await runner.cleanup()

@@ -53,8 +53,10 @@ def _progress(status: Status) -> str:
 def _live_output(status: Status) -> dict[str, str] | None:
     if status.output is None:
         return None
+    if status.output == "off" and status.stage in ("paused", "stopping"):
+        return _output("off", "Output off", "and stays off")
     if status.output == "off":
-        return _output("off", "Output off", "confirmed")
+        return _output("between", "Output off", "about to switch on")
     if status.output != "on":
         return _output("unknown", "Output unknown", "not confirmed by the generator")
     for actor in status.actors:

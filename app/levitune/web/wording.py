@@ -48,9 +48,11 @@ def _column(key: str, values: list[Any]) -> Column:
             return "–"
         if key in _PRECISE:
             return f"{value / unit.scale:.{4 if unit.scale > 1 else 2}f}"
-        return f"{value:.2f}" if unit.unit == "bits" else number(value, 3)
+        if unit.unit == "bits":
+            return f"{value:.2f}"
+        return number(value, 3) if abs(value) < 1e5 else number(value, 10)
 
-    return Column(_TITLES.get(key, unit.title), unit.unit, [cell(value) for value in values])
+    return Column(_TITLES.get(key, unit.title), unit.suffix, [cell(value) for value in values])
 
 
 def percent(probability: float) -> str:

@@ -12,6 +12,7 @@ export class Gallery {
   #fetchingFigures = false;
   #cards = new Map();
   #turn = 0;
+  #closed = false; // The command could wait no longer for the last figures.
 
   constructor(container, template, onIdle) {
     this.#container = container;
@@ -54,10 +55,10 @@ export class Gallery {
     if (this.#fetchingFigures) return;
     this.#fetchingFigures = true;
     await whileLinked(async () => {
-      while (this.#wanted.all || !document.hidden) {
+      while (!this.#closed && (this.#wanted.all || !document.hidden)) {
         if (this.#listed !== this.#wanted.data) await this.#list(this.#wanted);
         const card = this.#mostOverdue();
-        if (!card) return;
+        if (!card || this.#closed) return;
         await this.#draw(card, this.#wanted);
       }
     });
@@ -76,6 +77,7 @@ export class Gallery {
 
   async #list({ step, data }) {
     const response = await fetch(`${step}/figures`);
+    if (this.#closes(response)) return;
     const plots = response.ok ? await response.json() : [];
     const cards = plots.map((plot) => this.#cards.get(plot.name) ?? this.#newCard(plot));
     this.#cards = new Map(cards.map((card) => [card.name, card]));
@@ -97,6 +99,7 @@ export class Gallery {
     // A figure that this step does not have is not in its list, and must not be asked for.
     if (this.#listed !== data) return;
     const response = await fetch(`${step}/${theme}/${card.name}.png`);
+    if (this.#closes(response)) return;
     const image = card.element.querySelector("img");
     const previous = image.src;
     if (response.ok) image.src = URL.createObjectURL(await response.blob());
@@ -111,6 +114,14 @@ export class Gallery {
       anchor.download = `${card.name}-${step}.${anchor.dataset.format}`;
     }
     this.#label(card);
+  }
+
+  #closes(response) {
+    this.#closed = response.status === 204;
+    if (this.#closed) {
+      for (const blank of this.#container.querySelectorAll("figure:not([data-step])")) blank.remove();
+    }
+    return this.#closed;
   }
 
   #label(card) {
