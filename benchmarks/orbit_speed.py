@@ -51,9 +51,7 @@ def main(peer):
         np.savetxt(path, np.column_stack(list(table.values())), header="time rv err", comments="")
         plotted_s, plain_s = whole_command_s(path), whole_command_s(path, "--json")
         effective, *moments = effective_samples(path)
-        print(
-            f"Whole command: {plotted_s:.1f} s with the figure (target: 10), {plain_s:.1f} s without"
-        )
+        print(f"Whole command: {plotted_s:.1f} s (target: 10), or {plain_s:.1f} s with no figure")
         print(f"levitune: {effective:.0f} effective samples, {effective / plain_s:.0f} a second")
         describe("levitune", *moments)
         if peer is None:

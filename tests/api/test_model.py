@@ -135,6 +135,7 @@ LIKELIHOOD = {"predict": None, "noise_sd": None, "simulate": lambda slope: slope
         ({"predict": lambda slop: slop}, "Did you mean 'slope'"),
         ({"predict": lambda slope: math.exp(slope)}, "raised TypeError.*use numpy"),
         ({"noise_sd": lambda slope: slope}, "noise_sd returned -.* for slope=-"),
+        ({"predict": lambda slope: np.random.default_rng().normal(slope)}, "other numbers at each"),
         ({"noise_sd": "sigma"}, "not one of x, slope, level"),
         ({"noise_sd": None}, "takes predict and noise_sd, or"),
         ({"cost": lambda x: 0}, "not one positive number"),

@@ -47,7 +47,8 @@ class Orbit(Kind[OrbitRunSettings]):
     async def acquire(self, bench: Bench, setting: Setting) -> Observation:
         given = await measure(bench, setting, self.settings.telescope)
         given = {"velocity_m_s" if name == "value" else name: given[name] for name in given}
-        table = {"time_d": [setting["time_d"]], "sd_m_s": [setting["noise_m_s"]], **given}
+        asked = {"time_d": setting["time_d"], "sd_m_s": setting["noise_m_s"]}
+        table = {name: np.array([value]) for name, value in asked.items()} | given
         names = ("time_d", "velocity_m_s", "sd_m_s")
         if table.keys() != set(names) or any(len(column) != 1 for column in table.values()):
             raise InputError(
@@ -58,4 +59,4 @@ class Orbit(Kind[OrbitRunSettings]):
         if sd_m_s <= 0:
             raise Unusable(f"the telescope reported an uncertainty of {sd_m_s:g} m/s")
         achieved = {"time_d": time_d, "noise_m_s": sd_m_s}
-        return Observation(achieved, {name: np.array(table[name]) for name in names})
+        return Observation(achieved, {name: table[name] for name in names})

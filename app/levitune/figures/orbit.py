@@ -90,7 +90,7 @@ def draw_cycles(figure: Figure, scene: Scene) -> None:
 
 def _limits(values: np.ndarray) -> tuple[float, float]:
     low, high = np.quantile(values, [0.002, 0.99])
-    return max(low - 0.05 * (high - low), 0.9 * low), high + 0.05 * (high - low)
+    return max(low - 0.1 * (high - low), 0.9 * low), high + 0.25 * (high - low)
 
 
 def _setup(scene: Scene) -> int:

@@ -46,7 +46,9 @@ class Likelihood:
             top = by_scale.max(axis=0)
             mean = np.exp(np.maximum(by_scale - top, -60)).mean(axis=0)
             parts.append(constant + top + np.log(mean))
-        return np.nan_to_num(np.concatenate(parts), nan=-np.inf, neginf=-np.inf)
+        result: Floats = np.concatenate(parts)
+        result[np.isnan(result)] = -np.inf
+        return result
 
     def complete(
         self, shapes: Shapes, distance: Floats, rng: np.random.Generator

@@ -72,23 +72,24 @@ class Grid:
 
     def log_volume(self, cells: Cells) -> Floats:
         coarse = cells // math.prod(self.shape[1:]) >> self.level
-        return np.log(np.diff(self.edges)[coarse] / (math.prod(_COARSEST) * 8.0**self.level))
+        cells_within = math.prod(_COARSEST) * 8.0**self.level
+        return np.asarray(np.log(np.diff(self.edges)[coarse] / cells_within))
 
     def point_in(self, cells: Cells, rng: np.random.Generator) -> Floats:
         point = (self.index(cells) + rng.random((3, len(cells)))) / np.array(self.shape)[:, None]
         point[0] = np.interp(point[0], np.linspace(0, 1, len(self.edges)), self.edges)
-        return point
+        return np.asarray(point)
 
     def cell_at(self, point: Floats) -> Cells:
         along = np.interp(point[0], self.edges, np.linspace(0, 1, len(self.edges)))
         index = (np.array([along, *point[1:]]) * np.array(self.shape)[:, None]).astype(np.int64)
-        return np.ravel_multi_index(tuple(index), self.shape, mode="clip")
+        return np.asarray(np.ravel_multi_index(tuple(index), self.shape, mode="clip"))
 
     def shifted(self, index: Cells, steps: range) -> Cells:
         """The cells at all these steps from each index, along every axis: (n, steps³)."""
         offsets = np.array(np.meshgrid(steps, steps, steps)).reshape(3, 1, -1)
         moved = tuple(index[..., None] + offsets)
-        return np.ravel_multi_index(moved, self.shape, mode=("clip", "clip", "wrap"))
+        return np.asarray(np.ravel_multi_index(moved, self.shape, mode=("clip", "clip", "wrap")))
 
 
 @dataclass(frozen=True)

@@ -32,25 +32,23 @@ class Forecast:
 
     def weigh(self, time_d: Floats, surcharge: Floats | float = 0.0) -> Arrays:
         """One row for each time and exposure."""
-        count = len(self._planet.period_d)
-        planet, flat = (
-            curves.signal_m_s(time_d) + curves.offset_m_s[self._instrument]
-            for curves in (self._planet, self._flat)
-        )
-        jitters = [curves.jitter_m_s[self._instrument] for curves in (self._planet, self._flat)]
-        is_planet = np.arange(count) < round(self._share * count)
-        mixed, jitter = np.where(is_planet, planet, flat), np.where(is_planet, *jitters)
-        band = np.sort(mixed, axis=1)[:, [int(q * count) for q in _BAND.values()]]
+        planet, flat = (self._foreseen(curves, time_d) for curves in (self._planet, self._flat))
+        count, in_doubt = planet.shape[2], _IN_DOUBT < self._share < 1 - _IN_DOUBT
+        mixed = planet if self._share > 0.5 else flat
+        if in_doubt:
+            kept = round(self._share * count)
+            mixed = np.dstack([_thinned(planet, kept), _thinned(flat, count - kept)])
+        band = np.sort(mixed[0], axis=1)[:, [int(q * count) for q in _BAND.values()]]
         wait = self._schedule.cost_per_day * np.maximum(time_d - self.latest_d, 0)
         rows = []
         for exposure in self._schedule.exposures:
             noise = exposure.noise_m_s
-            nats, detection = entropy_information(mixed, np.hypot(noise, jitter)), 0 * time_d
-            if _IN_DOUBT < self._share < 1 - _IN_DOUBT:
+            nats, detection = _nats(mixed, noise), 0 * time_d
+            if in_doubt:
                 # By the chain rule, what is not about either one's parameters is about which holds.
-                within = self._share * entropy_information(planet, np.hypot(noise, jitters[0]))
-                without = entropy_information(flat[:1], np.hypot(noise, jitters[1]))
-                detection = np.maximum(nats - within - (1 - self._share) * without, 0)
+                within = self._share * _nats(planet, noise)
+                without = (1 - self._share) * _nats(flat[:, :1], noise)
+                detection = np.maximum(nats - within - without, 0)
             cost = exposure.cost + surcharge + wait
             rows.append(
                 {
@@ -64,6 +62,21 @@ class Forecast:
                 }
             )
         return _stacked(rows)
+
+    def _foreseen(self, curves: Curves, time_d: Floats) -> Floats:
+        """The velocity and the jitter, in shape (2, times, draws)."""
+        velocity = curves.signal_m_s(time_d) + curves.offset_m_s[self._instrument]
+        return np.array(np.broadcast_arrays(velocity, curves.jitter_m_s[self._instrument]))
+
+
+def _nats(foreseen: Floats, noise_m_s: float) -> Floats:
+    return entropy_information(foreseen[0], np.sqrt(noise_m_s**2 + foreseen[1] ** 2))
+
+
+def _thinned(foreseen: Floats, count: int) -> Floats:
+    """Draws at even quantiles of each time's velocity, so that a few can stand for all."""
+    ranks = ((np.arange(count) + 0.5) * foreseen.shape[2] / count).astype(int)
+    return np.take_along_axis(foreseen, np.argsort(foreseen[:1], axis=2)[..., ranks], axis=2)
 
 
 def choose_time(forecast: Forecast, schedule: Schedule) -> Proposal:
