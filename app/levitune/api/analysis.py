@@ -1,19 +1,17 @@
 """The posterior and the next experiment, from data that already exist."""
 
-import os
 from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import pandas as pd
 from threadpoolctl import threadpool_limits
 
+from levitune.api.results import AnyPath, Results, scene_of
 from levitune.base.errors import InputError
 from levitune.bayes.campaign import Campaign
 from levitune.bayes.contract import Observation, Unusable
-from levitune.bayes.progress import Result
 from levitune.bayes.seeds import stage_rng
 from levitune.bayes.stopping import MAX_EXPERIMENTS, Stop
 from levitune.experiments.kind import Kind
@@ -34,7 +32,6 @@ from levitune.records.reader import Run
 if TYPE_CHECKING:
     from levitune.bayes.crosscheck import CrossCheck
 
-AnyPath = str | os.PathLike[str]
 Say = Callable[[str], None]
 
 _MERGED_SECTIONS = ("search", "prior")
@@ -52,32 +49,9 @@ _FOOTAGE_ENDINGS = {
 }
 
 
-@dataclass(frozen=True)
-class Analysis:
-    scene: Scene
-    """All that figures and reports are drawn from."""
+@dataclass(frozen=True, repr=False)
+class Analysis(Results):
     cross_check: "CrossCheck | None" = None
-
-    @property
-    def result(self) -> Result:
-        return self.scene.result
-
-    @property
-    def samples(self) -> pd.DataFrame:
-        """Equally weighted posterior draws."""
-        return pd.DataFrame(self.scene.posterior.samples)
-
-    def save(self, directory: AnyPath) -> None:
-        """Keep everything in a directory that ``levitune report`` opens."""
-        from levitune.figures.saved import save_analysis  # matplotlib is slow to import
-
-        save_analysis(self.scene, Path(directory))
-
-    def save_figure(self, path: AnyPath) -> None:
-        """The resonance curve with its data and utility, as SVG, PDF or PNG."""
-        from levitune.figures.catalogue import save_summary
-
-        save_summary(self.scene, Path(path))
 
 
 def analyze(
@@ -136,7 +110,7 @@ def _from_run(
             campaign.tell(observation)
         except Unusable as error:
             raise InputError(f"experiment {cycle + 1} of {run.path}: {error}") from None
-    return campaign, _scene(kind, campaign, campaign.result(), observations)
+    return campaign, _scene(kind, campaign, observations)
 
 
 def _from_table(
@@ -169,15 +143,15 @@ def _from_table(
     stop = kind.settings.stop if "stop" in given else Stop(max_experiments=MAX_EXPERIMENTS)
     campaign = Campaign(kind.science(), seed=seed, stop=stop)
     used = _tell_usable(campaign, found, path)
-    result = campaign.result()
+    scene = _scene(kind, campaign, used.observations)
+    result = scene.result
     records = zip(used.labels, result.experiments, strict=True)
     additions = {
         "experiments": [{"label": label, **record} for label, record in records],
         "left_out": dict(Counter(result.left_out) + used.left_out),
         "notes": [*result.notes, *used.notes, *notes],
     }
-    result = result.model_copy(update=additions)
-    return campaign, _scene(kind, campaign, result, used.observations)
+    return campaign, replace(scene, result=result.model_copy(update=additions))
 
 
 def _tell_usable(campaign: Campaign, found: Experiments, path: Path) -> Experiments:
@@ -201,13 +175,9 @@ def _tell_usable(campaign: Campaign, found: Experiments, path: Path) -> Experime
     return used
 
 
-def _scene(
-    kind: Kind[Any], campaign: Campaign, result: Result, observations: list[Observation]
-) -> Scene:
+def _scene(kind: Kind[Any], campaign: Campaign, observations: list[Observation]) -> Scene:
     settings = kind.settings.model_dump(mode="json")
-    return Scene(
-        settings["experiment"], settings, result, campaign.posterior(), campaign.ask(), observations
-    )
+    return scene_of(kind.settings.experiment, settings, campaign, observations)
 
 
 def _cross_check(campaign: Campaign, say: Say) -> "CrossCheck":

@@ -13,8 +13,8 @@ _OUTER = 500
 _EVEN_FREQUENCIES = 17
 _FREQUENCIES_NEAR_THE_PEAK = 24
 _FRAME_RATES = 13
-_INNER_RATES = 200
-_OUTER_RATES = 100
+_INNER_RATES = 400
+_OUTER_RATES = 250
 
 
 def candidate_frequencies_hz(search: Search, cells: Arrays) -> Floats:
