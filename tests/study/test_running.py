@@ -61,6 +61,13 @@ def test_a_dask_cluster_gives_the_same_outcomes(trials, outcomes):
         assert sum(worker.state.executed_count for worker in cluster.workers.values()) == 6
 
 
+@pytest.mark.parametrize("address", ["127.0.0.1", "127.0.0.1:port", "http://127.0.0.1:8787"])
+def test_a_malformed_scheduler_address_is_refused_before_any_connection(trials, address):
+    pytest.importorskip("distributed")
+    with pytest.raises(InputError, match="not a scheduler's address"):
+        run_trials(trials, scheduler=address)
+
+
 def test_an_interrupted_study_runs_only_what_is_missing(trials, outcomes, tmp_path, monkeypatch):
     def interrupt(done, total):
         if done == 4:

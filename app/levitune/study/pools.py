@@ -1,5 +1,6 @@
 """Where trials run: in this process, on this computer's cores or on a Dask cluster."""
 
+import logging
 import multiprocessing
 import os
 import signal
@@ -59,11 +60,14 @@ def on_cluster(jobs: Sequence[str], scheduler: str) -> Replies:
         import distributed
     except ImportError:
         raise InputError('--scheduler needs: pip install "levitune[dask]"') from None
+    # Dask logs tracebacks for a lost connection, which is reported here in one line.
+    logging.getLogger("distributed.client").setLevel(logging.CRITICAL)
     try:
+        distributed.comm.get_address_host_port(scheduler)
         client = distributed.Client(
             scheduler, timeout=_CONNECT_S, set_as_default=False, deserializers=["msgpack"]
         )
-    except ValueError as error:
+    except (ValueError, NotImplementedError) as error:
         raise InputError(f"{scheduler!r} is not a scheduler's address: {error}") from None
     except OSError:
         raise RunError(f"no Dask scheduler answers at {scheduler}") from None
