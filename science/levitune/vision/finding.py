@@ -39,6 +39,7 @@ def find(pixels: Pixels, diameter_px: float) -> Finds:
     quiet = float(np.quantile(energy[::3, ::3], 0.25))
     if max(pixels.shape) < 4 * diameter_px:  # One tracer can leave no part of this map quiet.
         quiet = min(quiet, (noise / step) ** 2)
+    noise = max(noise, 1e-3 * float(np.sqrt(energy.max())))
     # Footage without noise still has its rounding, and a background that is not quite followed.
     floor = max(
         quiet,

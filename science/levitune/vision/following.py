@@ -14,7 +14,7 @@ from levitune.vision.finding import find
 from levitune.vision.formats.source import Pixels
 from levitune.vision.windows import ROUND, SIGNIFICANT, Fits, Window, acquire, fit
 
-KEY_FRAME_INTERVAL = 32
+KEY_FRAME_INTERVAL = 16
 MEMORY_FRAMES = 20
 _FADE = 0.4  # of the signal last seen; a centre that has slipped explains less than this
 _SAME_PLACE = 0.35  # diameters
@@ -63,7 +63,7 @@ class Follower:
         self._since_search += 1
         if (
             self._since_search >= self._search_after
-            or np.count_nonzero(lost) > 0.05 * len(objects)
+            or self._many_missing(objects)
             or self._travel_px > self._window.diameter_px / 2
         ):
             objects, fits = self._search(pixels, objects, fits)
@@ -75,6 +75,13 @@ class Follower:
         fits.state[~held], fits.signal[~held] = objects["state"][~held], 0.0
         self._objects = objects[objects["missing"] <= MEMORY_FRAMES]
         return Sightings(objects["label"][seen], fits.take(seen))
+
+    def _many_missing(self, objects: Pixels) -> bool:
+        """Counted by signal, so that specks which come and go do not call for a search."""
+        signal, missing = objects["signal"], objects["missing"]
+        # Those that have been gone for longer are looked for less often.
+        due = (missing > 0) & (missing % (1 + missing // 4) == 0)
+        return bool(signal[due].sum() > 0.04 * signal.sum())
 
     def _none_seen(self, fits: Fits) -> Sightings:
         """A blank frame does not count against anyone's memory, however long the blackout."""
@@ -100,11 +107,14 @@ class Follower:
         xy, noise = find(pixels, self._window.diameter_px)
         if len(xy):
             fits, self._noise = fits.scaled((self._noise / noise) ** 2), noise
-        # A lopsided fit may be caught on the wrong ring, so it starts afresh.
-        objects["held"] &= fits.asymmetry < ROUND
+        # A lopsided fit may be caught on the wrong ring, so a fresh one competes with it.
+        doubted = objects["held"] & (fits.asymmetry > ROUND / 2)
+        objects["held"] &= ~doubted
         known = fits.state[objects["held"], :2]
         found = acquire(pixels, xy[self._fresh(known, xy)], self._window, self._noise)
         found = found.take(np.maximum(found.signal, found.clutter / 3) > SIGNIFICANT)
+        found = found.joined(fits.take(doubted))
+        found = found.take(np.argsort(-found.signal, kind="stable"))
         found = found.take(self._fresh(known, found.state[:, :2]))
 
         loose = np.flatnonzero(~objects["held"])

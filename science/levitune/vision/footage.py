@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from levitune.base.errors import InputError
+from levitune.base.values import Floats
 from levitune.vision.formats import highspeed, stills, tiff, video
 from levitune.vision.formats.source import Picture, Pixels, Source, check_count, damaged, grey
 
@@ -42,9 +43,12 @@ class Footage:
         self._stamped = len(source.stamps_s) == source.count and steps_s.size and min(steps_s) > 0
         if self._stamped:
             self.frame_rate_hz = 1 / float(np.median(steps_s))
+            self.dropped = _dropped(steps_s)
 
     def timing(self, frame_rate_hz: float | None = None) -> str | None:
         """Where the times of ``frames`` come from, in words, or None if there are none."""
+        if frame_rate_hz is not None and not 0 < frame_rate_hz < math.inf:
+            raise InputError(f"The frame rate must be a positive number, not {frame_rate_hz:g}.")
         own_hz = self.frame_rate_hz
         if self._stamped:
             return f"the camera's time stamps, {own_hz:.6g} frames/s"
@@ -58,8 +62,6 @@ class Footage:
 
         The given rate overrules the file's because fast footage is often saved to play slowly.
         """
-        if frame_rate_hz is not None and not 0 < frame_rate_hz < math.inf:
-            raise InputError(f"The frame rate must be a positive number, not {frame_rate_hz:g}.")
         number, shape = 0, None
         while True:
             with _decoding(self.path, number, self.count):
@@ -74,7 +76,7 @@ class Footage:
                     f"{self.path}: frame {number + 1} is {pixels.shape[1]} × {pixels.shape[0]} "
                     f"pixels, and the frames before it are {shape[1]} × {shape[0]}."
                 )
-            self.dropped = picture.tick - number
+            self.dropped = max(self.dropped, picture.tick - number)
             yield Frame(number, pixels, self._time_s(number, picture, frame_rate_hz))
             number += 1
         if number == 0:
@@ -91,6 +93,13 @@ class Footage:
         if picture.playback_s is not None:
             return picture.playback_s
         return picture.tick / self.frame_rate_hz if self.frame_rate_hz else None
+
+
+def _dropped(steps_s: Floats) -> int:
+    """Frames missing from a steady run of time stamps. A change of rate is not a gap."""
+    before, here, after = steps_s[:-2], steps_s[1:-1], steps_s[2:]
+    steady = np.abs(before - after) < 0.1 * before
+    return int(np.maximum(np.rint(here / before) - 1, 0)[steady].sum())
 
 
 @contextmanager

@@ -22,8 +22,9 @@ def trackpy_size_px(pixels: Pixels, xy: Floats, window: Window, dark: bool) -> F
     diameter = int(window.diameter_px) | 1
     patches, corners = window.cut(pixels, xy)
     count, height, width = patches.shape
-    # The filter is linear and takes out the background, so a change of sign inverts the image.
-    mosaic = patches.reshape(-1, width) * (-1.0 if dark else 1.0)
+    # trackpy rounds its background to the frame's own type, and its sizes depend on that.
+    mosaic = patches.reshape(-1, width).astype(pixels.dtype)
+    mosaic = trackpy.invert_image(mosaic) if dark else mosaic
     filtered = trackpy.bandpass(mosaic, 1, diameter, 0 if pixels.dtype.kind == "f" else 1)
     margin = diameter // 2
     centres = np.clip(

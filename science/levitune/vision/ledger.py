@@ -10,7 +10,7 @@ from levitune.base.values import Arrays, Floats
 from levitune.vision.formats.source import Pixels
 from levitune.vision.matching import denoised
 from levitune.vision.results import Mark
-from levitune.vision.screening import Verdict, mark, stuck
+from levitune.vision.screening import HOPELESS, Verdict, mark, stuck
 from levitune.vision.settings import MAX_SIGHTINGS
 from levitune.vision.windows import ROUND, Fits, Window
 
@@ -90,6 +90,12 @@ class Ledger:
         # A speck or a clump that passes now and then is still not a tracer.
         for doubt in (Verdict.TOO_FAINT, Verdict.NOT_ROUND):
             if counts[doubt] > counts[Verdict.ACCEPTED] and counts[doubt] == counts.max():
+                return doubt
+        # Sinking hides a clump's shape, and fades the tracers until a speck is their equal.
+        outshone = verdicts == Verdict.TOO_FAINT
+        lopsided = (verdicts == Verdict.NOT_ROUND) & (rows["asymmetry"][track] < HOPELESS)
+        for doubt, frames in ((Verdict.TOO_FAINT, outshone), (Verdict.NOT_ROUND, lopsided)):
+            if verdicts[0] == doubt and frames.sum() > max(2, len(track) / 10):
                 return doubt
         if counts[Verdict.ACCEPTED] < min(_MIN_FRAMES, (self.frames + 2) // 2):
             return Verdict(int(counts.argmax())) or Verdict.TOO_BRIEF

@@ -12,7 +12,7 @@ from levitune.base.values import Floats
 from levitune.vision.formats.source import Pixels
 
 _PASSES = 12
-_SETTLED = 0.04  # knot spacings; the profile errs by the square of this
+_SETTLED = 0.03, 0.12  # knot spacings; the profile errs by the square of the centre's error
 _SPIKE = 7.0  # root mean square residuals
 
 
@@ -35,10 +35,10 @@ def fit_windows(
         for _ in range(_PASSES):
             count = _gather(windows[i], state[i], radius, knot, places, pixels, normal)
             _solve(normal, spline)
-            step, worst = _recentre(pixels, count, radius, knot, spline, state[i], power[i])
+            settled, worst = _recentre(pixels, count, radius, knot, spline, state[i], power[i])
             limit = _SPIKE * np.sqrt(power[i, 1])
             mended = worst > limit**2 and _mend(windows[i], places, pixels, count, limit)
-            if not mended and not step > _SETTLED * knot:
+            if settled and not mended:
                 break
         for k in range(size):
             profiles[i, k] = spline[k + 1]
@@ -134,8 +134,11 @@ def _recentre(
     spline: Floats,
     state: Floats,
     power: Floats,
-) -> tuple[float, float]:
-    """One Gauss–Newton step in centre and tilt. Returns its length and the worst squared residual."""
+) -> tuple[bool, float]:
+    """One Gauss–Newton step in centre and tilt.
+
+    Returns whether the step was no more than noise, and the worst squared residual.
+    """
     mean = square = scatter = worst = bowl = bowl_bowl = bowl_model = 0.0
     slope_slope = slope_arm = arm_arm = slope_x = slope_y = arm_x = arm_y = 0.0
     for p in range(count):
@@ -170,7 +173,7 @@ def _recentre(
     # Each axis takes half of a sum over the disc.
     determinant = 0.5 * (slope_slope * arm_arm - slope_arm * slope_arm)
     if not determinant > 0:
-        return 0.0, 0.0
+        return True, 0.0
     step_x = (slope_arm * arm_x - arm_arm * slope_x) / determinant
     step_y = (slope_arm * arm_y - arm_arm * slope_y) / determinant
     step = np.sqrt(step_x * step_x + step_y * step_y)
@@ -179,4 +182,5 @@ def _recentre(
     state[1] += damping * step_y
     state[2] += (2 * arm_x + damping * step_x * slope_arm) / arm_arm
     state[3] += (2 * arm_y + damping * step_y * slope_arm) / arm_arm
-    return step, worst
+    scatter_px = np.sqrt(2 * power[1] / slope_slope)
+    return not step > min(max(3 * scatter_px, _SETTLED[0] * knot), _SETTLED[1] * knot), worst

@@ -8,9 +8,11 @@ from scipy import spatial
 from levitune.base.values import Floats
 from levitune.vision.formats.source import Pixels
 from levitune.vision.results import Mark
-from levitune.vision.windows import ROUND, Fits
+from levitune.vision.windows import ROUND, SIGNIFICANT, Fits
 
-_FAINT = 0.04  # of a typical tracer's signal, so a fifth of its contrast
+HOPELESS = 3 * ROUND
+"""Asymmetry at which a fit means nothing, however lopsided the other tracers are."""
+_FAINT = 0.08  # of a typical tracer's signal, so under a third of its contrast
 _STILL = 0.12  # of a typical tracer's change in size
 _PARTS = 6
 
@@ -37,18 +39,24 @@ def judge(fits: Fits, shape: tuple[int, ...], diameter_px: float, isolation: flo
         return verdicts
     # Clumps are few and bright, and specks many and faint: neither must pass for typical.
     energy = fits.signal + fits.clutter
-    weight = np.sqrt(energy) / (1 + np.minimum(asymmetry / ROUND, 4)) + 1e-12
+    weight = np.maximum(np.sqrt(energy) - np.sqrt(SIGNIFICANT), 0.1)
+    weight /= 1 + np.minimum(asymmetry / ROUND, 4)
     middle = (np.array(shape[::-1]) - 1) / 2
     at_edge = (np.abs(xy - middle) > middle - diameter_px / 2).any(axis=1)
-    # In part of a window, shading is hard to tell from an object.
-    faint = energy < np.where(at_edge, 6, 1) * _FAINT * _weighted_median(energy, weight)
+    relative = energy / max(_weighted_median(energy, weight), 1e-12)
+    faint = relative < _FAINT
     # Aberrations make every tracer of a rig lopsided, so each is compared with the others.
     usual = _weighted_median(asymmetry, weight)
-    verdicts[asymmetry > min(0.1 + 4 * usual, 3 * ROUND)] = Verdict.NOT_ROUND
+    verdicts[asymmetry > min(0.1 + 4 * usual, HOPELESS)] = Verdict.NOT_ROUND
     verdicts[at_edge] = Verdict.AT_THE_EDGE
-    solid = np.flatnonzero(~faint)
-    pairs = spatial.KDTree(xy[solid]).query_pairs(isolation * diameter_px, output_type="ndarray")
-    verdicts[solid[pairs.ravel()]] = Verdict.NOT_ISOLATED
+    # In part of a window, shading is hard to tell from an object.
+    solid = np.flatnonzero(relative > np.where(at_edge, 0.5, _FAINT))
+    tree, near_px = spatial.KDTree(xy[solid]), isolation * diameter_px
+    one, other = solid[tree.query_pairs(near_px + diameter_px / 2, output_type="ndarray")].T
+    # A clump's nearest member is nearer than its centre.
+    clump = (asymmetry > ROUND) & (relative > 1.3) & ~at_edge
+    near = (np.hypot(*(xy[one] - xy[other]).T) < near_px) | clump[one] | clump[other]
+    verdicts[one[near]] = verdicts[other[near]] = Verdict.NOT_ISOLATED
     verdicts[faint] = Verdict.TOO_FAINT
     return verdicts
 
@@ -83,7 +91,9 @@ def stuck(times_s: list[Floats], sizes_px: list[Floats]) -> Pixels:
         )
         speed = np.median(fall[fell & sank, 0] / span_s[fell & sank])
         slow = _below(fall, 2 * _STILL * speed * span_s)
-        return np.asarray(np.where(fell, slow, _below(whole, _STILL * np.median(whole[sank, 0]))))
+        return np.asarray(
+            np.where(fell, slow, _below(whole, 2 * _STILL * np.median(whole[sank, 0])))
+        )
     if moved.any() and (fell.any() or moved.mean() >= 0.25):
         return _below(whole, _STILL * np.median(whole[moved, 0]))
     # Changes too slight to show in any one track may still show in all of them together.

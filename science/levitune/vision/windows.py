@@ -16,6 +16,7 @@ SIGNIFICANT = 80.0
 """Signal that noise does not reach, even at the best of a million places."""
 ROUND = 0.35
 """The most asymmetry that one tracer shows. Two that touch show more."""
+_STARTS = 10
 
 
 @dataclass(frozen=True)
@@ -97,11 +98,11 @@ def acquire(pixels: Pixels, xy: Floats, window: Window, noise: float) -> Fits:
     fits = fit(pixels, start, window, noise)
     poor = np.flatnonzero((fits.asymmetry > ROUND / 2) | (fits.signal == 0))
     if len(poor):
-        turns = np.arange(6) * np.pi / 3
-        shifts = np.column_stack([np.cos(turns), np.sin(turns), np.zeros((6, 2))])
+        spiral = np.sqrt(np.arange(1, _STARTS + 1) / _STARTS) * np.exp(2.4j * np.arange(_STARTS))
+        shifts = np.column_stack([spiral.real, spiral.imag, np.zeros((_STARTS, 2))])
         starts = start[poor, None] + shifts * window.diameter_px / 7
         again = fit(pixels, starts.reshape(-1, 4), window, noise)
-        best = again.signal.reshape(-1, 6).argmax(axis=1) + 6 * np.arange(len(poor))
+        best = again.signal.reshape(-1, _STARTS).argmax(axis=1) + _STARTS * np.arange(len(poor))
         better = again.signal[best] > fits.signal[poor]
         for column, retried in zip(fits, again, strict=True):
             column[poor[better]] = retried[best[better]]

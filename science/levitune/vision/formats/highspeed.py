@@ -15,10 +15,8 @@ SUFFIXES = (".cine", ".seq")
 
 @contextmanager
 def read(path: Path) -> Iterator[Source]:
-    try:
-        import pims
-    except ImportError:
-        raise InputError(f"Reading {path} needs PIMS: pip install 'levitune[pims]'") from None
+    import pims  # It loads matplotlib, which other formats need not wait for.
+
     cine = path.suffix.lower() == ".cine"
     try:
         film = pims.Cine(str(path)) if cine else pims.NorpixSeq(str(path))

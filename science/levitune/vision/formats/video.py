@@ -1,5 +1,6 @@
 """AVI, MP4, MOV and their kin, through FFmpeg."""
 
+from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import islice
@@ -22,7 +23,8 @@ _CONTAINERS = {"format_whitelist": "avi,mov,matroska,asf,mpeg,mpegts,mpegvideo"}
 def read(path: Path) -> Iterator[Source]:
     with _opened(path) as container:
         if not container.streams.video:
-            raise InputError(f"{path} holds no video.")
+            sound = container.streams.audio
+            raise InputError(f"{path} holds sound and no video.") if sound else damaged(path, 0)
         stream = container.streams.video[0]
         check_shape(path, stream.height, stream.width)
         check_count(path, stream.frames)
@@ -49,14 +51,19 @@ def _pictures(path: Path, container: InputContainer, period_s: float) -> Iterato
     stream = container.streams.video[0]
     tick, packets, decoded = -1, 0, 0
     start_s, time_s = None, -period_s
+    slots: deque[int | None] = deque()
     for packet in container.demux(stream):
         packets += packet.size > 0
+        if container.format.name == "avi":
+            slots.append(packet.dts)
         if packet.is_corrupt:
             raise damaged(path, packets - 1, stream.frames)
         for frame in packet.decode():
             assert isinstance(frame, av.VideoFrame)
             if frame.is_corrupt:
                 raise damaged(path, decoded, stream.frames)
+            if slots:  # AVI has no times to show frames at, only slots that they fill in turn.
+                frame.pts = slots.popleft()
             start_s = frame.time if start_s is None else start_s
             step_s = period_s if frame.pts is None else frame.time - start_s - time_s
             step_s = step_s if step_s > 0 else period_s
