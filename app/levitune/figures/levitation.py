@@ -4,7 +4,7 @@ from levitune.figures import camera, field, resonance, traces
 from levitune.figures.panels import MAX_PANELS
 from levitune.figures.scene import Plot
 
-_SOME = f"A longer run shows {MAX_PANELS} of its experiments."
+_SOME = f"Up to {MAX_PANELS} are shown."
 
 PLOTS = (
     Plot(

@@ -105,10 +105,11 @@ def rounded(name: str, estimate: Estimate) -> Rounded:
     return Rounded(shown.title, shown.suffix, *(_to_place(value, place) for value in values))
 
 
-def number(value: float, digits: int = 4) -> str:
+def number(value: float, digits: int = 4, *, zeros: bool = False) -> str:
     """To `digits` significant figures, but never rounding the whole part."""
-    text = f"{value:.0f}" if 10 ** (digits - 1) <= abs(value) < 1e9 else f"{value:.{digits}g}"
-    return _minus(text)
+    if 10 ** (digits - 1) <= abs(value) < 1e9:
+        return _minus(f"{value:.0f}")
+    return _minus(f"{value:{'#' * zeros}.{digits}g}".removesuffix("."))
 
 
 def _to_place(value: float, place: int) -> str:

@@ -107,9 +107,10 @@ def _draw_rates(
     low, high = np.quantile(drawn.min(axis=1), 0.1), np.quantile(drawn.max(axis=1), 0.95)
     if rates is not None:
         rates = rates[rates.frequency_hz.between(*span_hz)]
-        _draw_tracers(axes, rates, unit, len(scene.observations))
-        good = rates.rate_per_s[rates.status == "good"]
-        low, high = np.min([low, *good]), np.max([high, *good])
+        used = rates.rate_per_s[rates.status.isin(["good", "bound"])]
+        low, high = np.min([low, *used]), np.max([high, *used])
+        in_sight = rates.rate_per_s.between(low / margin, high * margin)
+        _draw_tracers(axes, rates[in_sight], unit, len(scene.observations))
     padding = 0.015 * (span_hz[1] - span_hz[0])
     axes.set_xlim((span_hz[0] - padding) / unit.scale, (span_hz[1] + padding) / unit.scale)
     axes.grid(axis="y")

@@ -40,8 +40,9 @@ def columns(kind: str, records: Sequence[Mapping[str, Any]]) -> list[Column]:
 
 
 def _column(key: str, values: list[Any]) -> Column:
-    largest = max(abs(value) for value in values if isinstance(value, int | float))
-    unit = quantity(key, largest if key in _PRECISE else 1.0)
+    sizes = [abs(value) for value in values if isinstance(value, int | float)]
+    unit = quantity(key, max(sizes) if key in _PRECISE else 1.0)
+    short = all(size == round(size, 1) for size in sizes)
 
     def cell(value: Any) -> str:
         if not isinstance(value, int | float):
@@ -50,7 +51,7 @@ def _column(key: str, values: list[Any]) -> Column:
             return f"{value / unit.scale:.{4 if unit.scale > 1 else 2}f}"
         if unit.unit == "bits":
             return f"{value:.2f}"
-        return number(value, 3) if abs(value) < 1e5 else number(value, 10)
+        return number(value, 10) if short or abs(value) >= 1e5 else number(value, 3, zeros=True)
 
     return Column(_TITLES.get(key, unit.title), unit.suffix, [cell(value) for value in values])
 
