@@ -21,6 +21,7 @@ from levitune.records.reader import Run, is_run
 
 ROOT = Path(__file__).resolve().parents[2]
 SEED = 5
+SMALL_RIG = {"search": {"frames": 40}, "simulation": {"frame_px": [256, 256], "tracers": 8}}
 
 # The real commands, but for the closing figure, which takes longer than a whole toy run.
 _COMMAND = """

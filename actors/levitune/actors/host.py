@@ -43,7 +43,8 @@ class Host:
         self._work = Tasks()
         """Abandoned whenever the actor is made safe."""
         self._duties = Tasks()
-        self._requests = {r.__name__: r for r in [Start, MakeSafe, *actor_type.requests]}
+        known: list[type[Request[Any]]] = [Start, MakeSafe, *actor_type.requests]
+        self._requests = {request.__name__: request for request in known}
 
     @property
     def state(self) -> State:
@@ -125,7 +126,7 @@ class Host:
         assert self._actor
         try:
             reply: Message = await self._actor.handle(request)
-            if not isinstance(reply, request.reply_type()):
+            if request.reply_type() not in type(reply).__mro__:
                 raise TypeError(f"{type(reply).__name__} does not answer {type(request).__name__}")
         except Exception as error:
             failure = _logged(request, error)

@@ -104,7 +104,8 @@ class Hub:
         elif envelope.holds(Hello):
             self._sign_in(sender, envelope.open(Hello))
         elif (member := self._member(sender)) is None or member.calls.session != envelope.session:
-            self._tell(sender, Forgotten())
+            if member is None:
+                self._tell(sender, Forgotten())
             raise ProtocolError(f"{envelope.type!r} is not part of a current session")
         elif envelope.holds(Heartbeat):
             heartbeat = envelope.open(Heartbeat)

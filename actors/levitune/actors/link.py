@@ -68,8 +68,7 @@ class Link:
     async def _keep_session(self) -> None:
         # Silence is counted in beats, so that a stall of this process is not blamed on the other.
         self._silent_beats, self._forgotten = 0, False
-        connecting = asyncio.create_task(self._client.connected())
-        connecting.add_done_callback(lambda task: task.cancelled() or self._beat())
+        connecting = asyncio.create_task(self._greet())
         try:
             while self._silent_beats * BEAT_S < self.patience_s:
                 self._silent_beats += 1
@@ -79,6 +78,10 @@ class Link:
                 self._beat()
         finally:
             connecting.cancel()
+
+    async def _greet(self) -> None:
+        await self._client.connected()
+        self._beat()
 
     def _beat(self) -> None:
         now = time.perf_counter()

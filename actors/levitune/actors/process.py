@@ -19,7 +19,7 @@ _ONE_THREAD = dict.fromkeys(
     ["OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"], "1"
 )
 _PROGRAM = "from levitune.actors.launch import main; main()"
-_WORKING_CPU_SHARE = 0.03
+_WORKING_CPU_SHARE = 0.01
 
 
 class Process:

@@ -1,13 +1,22 @@
 """The settings that every kind of experiment shares."""
 
+import re
 from typing import Annotated
 
-from pydantic import Field, StringConstraints
+from pydantic import AfterValidator, Field
 
 from levitune.base.values import Value
 from levitune.bayes.stopping import Stop
 
-Address = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9._-]+:[0-9]{1,5}$")]
+
+def _address(text: str) -> str:
+    parts = re.fullmatch(r"[A-Za-z0-9._-]+:([0-9]{1,5})", text)
+    if parts is None or not 0 < int(parts[1]) < 2**16:
+        raise ValueError(f"{text!r:.60} is not HOST:PORT, such as 192.168.1.20:7411")
+    return text
+
+
+Address = Annotated[str, AfterValidator(_address)]
 
 
 class Supervision(Value):

@@ -1,5 +1,6 @@
 """Files that appear whole or not at all, and hold numbers exactly."""
 
+import csv
 import os
 import zipfile
 from collections.abc import Iterator, Mapping
@@ -61,12 +62,12 @@ def write_table(path: Path, table: Arrays) -> None:
 
 def read_table(path: Path, columns: Mapping[str, str]) -> Arrays:
     """`columns` gives each column's name and numpy type, in order."""
-    with _unreadable_reported(path):
-        lines = path.read_text("utf-8").splitlines()[1:]
-        rows = np.empty(0, list(columns.items()))
-        if lines and columns:
+    rows = np.empty(0, [("", dtype) for dtype in columns.values()])
+    with _unreadable_reported(path), path.open(encoding="utf-8", newline="") as file:
+        next(csv.reader(file), None)
+        if (lines := file.readlines()) and columns:
             rows = np.loadtxt(lines, rows.dtype, delimiter=",", ndmin=1)
-    return {name: np.ascontiguousarray(rows[name]) for name in columns}
+    return {name: rows[f"f{place}"].copy() for place, name in enumerate(columns)}
 
 
 def write_arrays(path: Path, groups: Mapping[str, Arrays]) -> None:

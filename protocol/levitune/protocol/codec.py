@@ -1,5 +1,6 @@
 """Messages to frames and back: a msgpack envelope, then one raw frame for each array."""
 
+import builtins
 import math
 import os
 from collections.abc import Iterator, Sequence
@@ -44,10 +45,10 @@ class Envelope(BaseModel):
     expires_s: float | None = None
     body: dict[str, Any]
 
-    def holds(self, model: "_MessageType") -> bool:
+    def holds(self, model: builtins.type[Message]) -> bool:
         return self.type == model.__name__
 
-    def open(self, model: "_Type[Typed]") -> Typed:
+    def open(self, model: builtins.type[Typed]) -> Typed:
         """The body as a validated message."""
         if not self.holds(model):
             raise ProtocolError(f"expected {model.__name__}, not {self.type!r}")
@@ -56,11 +57,6 @@ class Envelope(BaseModel):
             return model.model_validate(self.body)
         except ValidationError as error:
             raise ProtocolError(f"{self.type}: {_first_fault(error)}") from None
-
-
-# The field named "type" hides the builtin inside the class.
-_Type = type
-_MessageType = type[Message]
 
 
 def encode(
@@ -96,6 +92,7 @@ def encode(
         "expires_s": expires_s,
         "body": message.model_dump(warnings=False),
     }
+    _require_plain(envelope["body"], MAX_DEPTH)
     frames = [msgpack.packb(envelope, default=pack_other), *buffers]
     _require_size(frames)
     return frames
@@ -151,7 +148,9 @@ def _require_size(frames: Sequence[Frame]) -> None:
 def _require_plain(value: object, depth: int) -> None:
     if isinstance(value, float) and not math.isfinite(value):
         raise ProtocolError(f"the message holds {value}, which is not a finite number")
-    if isinstance(value, dict | list):
+    if isinstance(value, dict | list | tuple):
+        if len(value) > MAX_ITEMS:
+            raise ProtocolError(f"the message holds a list or map of over {MAX_ITEMS} items")
         if not depth:
             raise ProtocolError(f"the message is nested more than {MAX_DEPTH} deep")
         for item in value.values() if isinstance(value, dict) else value:

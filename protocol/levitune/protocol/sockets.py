@@ -148,7 +148,9 @@ class Client(_End):
         return bool(int(self._socket.get(zmq.EVENTS)) & zmq.POLLOUT)
 
     async def connected(self) -> None:
-        await self._socket.poll(flags=zmq.POLLOUT)
+        poller = zmq.asyncio.Poller()
+        poller.register(self._socket, zmq.POLLOUT)
+        await poller.poll()
 
     def _deliver(self, frames: Sequence[zmq.Frame]) -> None:
         self._receive(decode([frame.buffer for frame in frames]))
