@@ -5,8 +5,6 @@ import pandas as pd
 import pytest
 from tests.inputs.made import REFERENCE, sweep, tracks_table
 
-OFFSETS = (-1, 0.1, 1)
-
 from levitune import api
 from levitune.bayes.campaign import Campaign
 from levitune.cli.main import main
@@ -16,6 +14,8 @@ from levitune.records.opening import create_run
 from levitune.records.writer import Writer
 from levitune.sim.settings import Simulation
 from levitune.sim.traces import TraceRig
+
+OFFSETS = (-1, 0.1, 1)
 
 
 @pytest.fixture

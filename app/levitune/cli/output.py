@@ -92,7 +92,7 @@ def _experiment(result: Result, n: int) -> list[str]:
 
 def estimate_row(name: str, estimate: Estimate) -> tuple[str, str, str]:
     r = rounded(name, estimate)
-    unit = " /s" if r.unit == "1/s" else f" {r.unit}".rstrip()
+    unit = f" {r.unit}".rstrip()
     return r.title, f"{r.median} ± {r.sd}{unit}", f"{r.q05} to {r.q95}{unit}"
 
 
