@@ -15,7 +15,7 @@ from levitune.levitation.start import SHORTFALL_SCATTER, Start
 
 _MAX_PASSES = 5
 _MAX_NEWTON_STEPS = 5
-_FIRST_SD = np.array([0.15, 0.3, 0.05, 0.3])  # in prior standard deviations
+_FIRST_SD = np.array([0.15, 0.3, 0.05, 0.15])  # in prior standard deviations
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,11 @@ def fit_shared(start: Start) -> Fit:
         now_kept = kept & ~residuals.mislinked if attempt else ~residuals.mislinked
         moved = np.abs(np.subtract(physical(mode.centre), physical(projection.around)))
         rate = math.exp(np.median(log_rate[kept]))
-        settled = moved[0] * min(rate, 300) < 0.1 and moved[1] * start.timing.kappa < 0.05
+        settled = (
+            moved[0] * min(rate, 300) < 0.1
+            and moved[1] * start.timing.kappa < 0.05
+            and moved[2] < 0.3
+        )
         if attempt and settled and (now_kept == kept).all() or not now_kept.any():
             break
         kept = now_kept

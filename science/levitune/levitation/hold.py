@@ -11,12 +11,13 @@ from levitune.levitation.motion import Geometry
 from levitune.levitation.settings import CellSettings
 
 DWELL_S = 0.02
-_DRAWS = 400
+_DRAWS = 1000
 _STEPS = (2, 3, 5, 9, 17, 33)
 _TAILS = (0.0, 0.02, 0.15)
 _TIME_CONSTANTS = 6.0
 _SHORTEST_S, _LONGEST_S, _OPERATORS_S = 1.0, 6.0, 3.0
 _KNOWN_SHORTFALL_S = 0.3
+_SAFE_LIFT, _PRICE_OF_THE_FLOOR_S = 1.5, 100.0
 
 
 def plan_hold(settings: CellSettings, values: Arrays, informed: bool) -> Setting:
@@ -26,7 +27,7 @@ def plan_hold(settings: CellSettings, values: Arrays, informed: bool) -> Setting
     that expected shortfall, as the prior for the analysis of the experiment.
     """
     values = {name: column[:_DRAWS] for name, column in values.items()}
-    deepest_s = Geometry.of(settings).usable_depth_s
+    geometry = Geometry.of(settings)
     resonance_hz = values["resonance_hz"]
     plans = [(f, f, 1) for f in np.quantile(resonance_hz, [0.5, 0.25, 0.75])]
     for tail in _TAILS:
@@ -35,7 +36,9 @@ def plan_hold(settings: CellSettings, values: Arrays, informed: bool) -> Setting
     mean_rates = np.array([rate(values, np.linspace(*plan)).mean(axis=1) for plan in plans])
     # Between visits to the resonance the tracers sink.
     ripple_s = np.array([DWELL_S * steps / 3 if steps > 1 else 0.0 for *_, steps in plans])
-    loss_s = np.minimum(1 / mean_rates, 3 * deepest_s).mean(axis=1) + ripple_s
+    # Tracers that reach the floor are hard to lift again, which may cost the whole run.
+    lost = mean_rates < _SAFE_LIFT * geometry.kappa_per_hz * resonance_hz
+    loss_s = np.where(lost, _PRICE_OF_THE_FLOOR_S, 1 / mean_rates).mean(axis=1) + ripple_s
     best = int(loss_s.argmin())
     low, high, steps = plans[best]
 
@@ -44,7 +47,7 @@ def plan_hold(settings: CellSettings, values: Arrays, informed: bool) -> Setting
         return _setting(operators, operators, 1, _OPERATORS_S)
     slow = float(np.quantile(mean_rates[best], 0.1))
     hold_s = round(min(max(_TIME_CONSTANTS / slow, _SHORTEST_S), _LONGEST_S), 1)
-    unfinished_s = deepest_s / 2 * np.exp(-mean_rates[best] * hold_s)
+    unfinished_s = geometry.usable_depth_s / 2 * np.exp(-mean_rates[best] * hold_s)
     log_shortfall = np.log(1 / mean_rates[best] + ripple_s[best] + unfinished_s)
     lower, middle, upper = np.quantile(log_shortfall, [0.05, 0.5, 0.95])
     return _setting(low, high, steps, hold_s) | {

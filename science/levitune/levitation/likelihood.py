@@ -15,6 +15,7 @@ from levitune.levitation.summary import Summary
 from levitune.levitation.surfaces import look_up
 
 LASTING_SHARE = Uniform(low=0.0, high=0.98)
+_LARGEST_CORRECTION = 3.0  # nats for each experiment
 
 
 class Likelihood:
@@ -58,7 +59,9 @@ class Likelihood:
         mass = constant.sum() + steps @ linear + steps**2 @ square
         exact = each[:, self.coupled] @ np.ones(len(self.coupled))
         joint = self._joint(values, level, steps)[0]
-        return np.asarray(total + joint - trust * fresh + (1 - trust) * (mass - exact))
+        # Far from the data the tables level off, as all tracers may be odd; that is no correction.
+        correction = np.minimum(exact - fresh - mass, _LARGEST_CORRECTION * len(self.coupled))
+        return np.asarray(total - exact + joint + mass + trust * correction)
 
     def tracer_offset(self, values: Arrays) -> Floats:
         """For each draw, how far these tracers' mean ln λ lies from the whole field's."""

@@ -13,7 +13,7 @@ from levitune.levitation import physics
 from levitune.levitation.settings import CellSettings
 
 _UNCALIBRATED_DEPTH_M = 45e-6
-_UNCALIBRATED_CURVATURE_SD = 0.4
+_UNCALIBRATED_CURVATURE_SD = 1.0
 _REFERENCE_FALL_M = 18e-6
 
 

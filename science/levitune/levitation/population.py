@@ -11,7 +11,7 @@ from levitune.levitation import rates
 from levitune.levitation.start import GAIN, LOG_SHORTFALL, ONSET, Start
 from levitune.levitation.whitening import Noise, whitened_products
 
-GOOD_SHARE, ODD_SHARE, STUCK_SHARE = 0.94, 0.045, 0.015
+GOOD_SHARE, ODD_SHARE, STUCK_SHARE = 0.965, 0.025, 0.01
 ODD_SPREAD = 1.5
 """An odd tracer, such as a doublet or one that drags, has this spread in ln λ and any gain."""
 ODD_GAIN_SCATTER = 0.5

@@ -71,6 +71,8 @@ class Response(Value):
     size_px: tuple[float, ...]
     relative_sd: float = Field(default=0.02, ge=0, le=1)
     """The uncertainty of the curve's shape, as a share of the change in size."""
+    diameter_px: PositiveFloat | None = None
+    """The tracking diameter that it was measured with."""
 
     @model_validator(mode="after")
     def _is_a_curve(self) -> Self:

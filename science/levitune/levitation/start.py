@@ -54,13 +54,15 @@ def make_start(traces: Traces, setting: Setting, geometry: Geometry) -> Start:
     kappa = geometry.kappa_per_hz * setting["frequency_hz"]
     timing = Timing(traces.time_s, setting.get("release_s", filmed_s), kappa, geometry)
 
-    gain, error, scatter = _fall(traces, timing, shortfall_s)
+    gain, error, scatter = _fall(traces, timing, shortfall_s, traces.time_s < 0)
     falls = abs(gain) > _CLEAR * error
     probing = traces.time_s >= 0
     if probing.sum() < 3:
         raise Unusable("there are no frames after the field came on, at time_s = 0")
     long_fall = min(filmed_s, timing.release_s) > geometry.reference_release_s / 3
     resting = long_fall and (~probing).sum() >= 5 and abs(gain) < 0.6 * _CLEAR * error
+    if long_fall and falls and _landed(traces, timing, shortfall_s):
+        resting, falls = True, False
     if resting:
         traces = replace(traces, size_px=np.where(probing, traces.size_px, np.nan))
         timing, shortfall_s, log_sd = replace(timing, release_s=0.0), 2.4 / kappa, 0.3
@@ -90,10 +92,24 @@ def make_start(traces: Traces, setting: Setting, geometry: Geometry) -> Start:
     )
 
 
-def _fall(traces: Traces, timing: Timing, shortfall_s: float) -> tuple[float, float, float]:
+def _landed(traces: Traces, timing: Timing, shortfall_s: float) -> bool:
+    """Did the tracers stop sinking part of the way through the fall?"""
+    falling = np.flatnonzero((traces.time_s < 0) & (traces.time_s >= -timing.release_s))
+    if len(falling) < 10:
+        return False
+    halves = [np.isin(np.arange(len(traces.time_s)), half) for half in np.array_split(falling, 2)]
+    (early, error, _), (late, late_error, _) = (
+        _fall(traces, timing, shortfall_s, half) for half in halves
+    )
+    return abs(late) < 0.4 * abs(early) - 2 * math.hypot(0.4 * error, late_error)
+
+
+def _fall(
+    traces: Traces, timing: Timing, shortfall_s: float, frames: Floats
+) -> tuple[float, float, float]:
     """The median gain during the fall, its standard error, and the gains' relative scatter."""
     depth_s = shortfall_s + np.maximum(timing.release_s + traces.time_s, 0)
-    gain, variance = gains(traces, timing.geometry.response(depth_s, 0.0)[0], traces.time_s < 0)
+    gain, variance = gains(traces, timing.geometry.response(depth_s, 0.0)[0], frames)
     measured = variance < 100 * variance.min()
     gain, variance = gain[measured], variance[measured]
     median = float(np.median(gain))

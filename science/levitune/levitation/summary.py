@@ -11,7 +11,7 @@ from levitune.levitation import rates
 from levitune.levitation.fit import Fit, fit_shared
 from levitune.levitation.motion import Geometry
 from levitune.levitation.population import LEVELS, ODD_SPREAD, Tracers, physical
-from levitune.levitation.start import CURVATURE, make_start
+from levitune.levitation.start import CURVATURE, LOG_SHORTFALL, make_start
 from levitune.levitation.surfaces import SPREADS, look_up
 from levitune.levitation.traces import Traces
 
@@ -20,6 +20,10 @@ GOOD, BOUND, STUCK, OUTLIER, MISLINKED = range(5)
 
 _RESOLVED_SD = 0.2
 _BOUND_LOG_WIDTH = 2.5
+_LENIENCE = 1.3
+_CLEARLY_WORSE = 4.0  # nats
+_LEAST_STEP = 0.07
+_LEAST_PULL = 3.0  # rate × release, below which a trace without its fall gives only a bound
 _LOOSEST_SITE_VARIANCE = 4.0
 
 
@@ -68,8 +72,13 @@ def summarise(observation: Observation, geometry: Geometry) -> Summary:
 def summarise_fit(observation: Observation, fit: Fit) -> Summary:
     traces, geometry = fit.start.traces, fit.start.timing.geometry
     # A trace that hardly bends pins the curvature only for as long as its rate is taken as zero.
-    step = max(float(np.linalg.norm(fit.mode.root[CURVATURE])), geometry.curvature_sd / 6)
+    step = max(
+        float(np.linalg.norm(fit.mode.root[CURVATURE])), min(geometry.curvature_sd / 2, _LEAST_STEP)
+    )
     below, middle, above = (_integrate_shared(fit, side * step) for side in (-1, 0, 1))
+    if fit.start.gain_scatter is None and not fit.start.resting:
+        start_s = fit.start.timing.release_s + math.exp(fit.start.centre[LOG_SHORTFALL])
+        _bound_weak_fields(below, middle, above, LEVELS <= math.log(_LEAST_PULL / start_s))
     top = float(middle.max())
     slope, ceiling = (above - below) / 2, max(top, above.max(), below.max()) + 3
     # No cell's parabola may climb far above the best fit that was seen.
@@ -102,6 +111,19 @@ def summarise_fit(observation: Observation, fit: Fit) -> Summary:
         resting=fit.start.resting,
         has_fall=fit.start.gain_scatter is not None,
     )
+
+
+def _bound_weak_fields(below: Floats, middle: Floats, above: Floats, weak: Floats) -> None:
+    """Make all weak fields equally likely, in place, for traces that show only their shape.
+
+    A weak field hardly moves the tracers whose rate just holds them where they are. The others
+    then speak for all, and their mean is biased.
+    """
+    best = max(float(table[weak].max()) for table in (below, middle, above))
+    if best > max(float(table.max()) for table in (below, middle, above)) - _CLEARLY_WORSE:
+        flat = np.maximum(middle, np.maximum(below, above))
+        flat[weak] = best
+        below[:] = middle[:] = above[:] = flat
 
 
 def _integrate_shared(fit: Fit, extra_curvature: float) -> Floats:
@@ -200,7 +222,9 @@ def _judge(tracers: Tracers, level: Level) -> tuple[Floats, Floats, Floats]:
     good = tracers.good * rates.normal_weights(np.array(level.mean), width)
     odd = tracers.odd @ rates.normal_weights(np.array(level.mean), max(ODD_SPREAD, width))
     mass = good.sum(axis=1) + 1e-300
-    kinds = np.array([GOOD, OUTLIER, STUCK])[np.argmax([mass, odd, tracers.stuck], axis=0)]
+    # One experiment knows its spread only roughly, and cutting off the tails would shrink it.
+    plausible = tracers.good @ rates.normal_weights(np.array(level.mean), _LENIENCE * width)
+    kinds = np.array([GOOD, OUTLIER, STUCK])[np.argmax([plausible, odd, tracers.stuck], axis=0)]
 
     own = np.cumsum(tracers.good + tracers.odd + 1e-30, axis=1, dtype=float)
     quantiles = (
