@@ -65,7 +65,8 @@ def build_app() -> typer.Typer:
         context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     )
     for name, module in _COMMANDS.items():
-        app.command(name)(getattr(importlib.import_module(f"levitune.cli.{module}"), name))
+        command = getattr(importlib.import_module(f"levitune.cli.{module}"), name)
+        app.command(name, short_help=(command.__doc__ or "").partition("\n")[0])(command)
     app.add_typer(importlib.import_module("levitune.cli.keys").app, name="keys")
     return app
 

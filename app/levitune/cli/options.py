@@ -9,5 +9,5 @@ Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON and
 Config = Annotated[Path | None, typer.Option(metavar="FILE", help="A TOML file of settings.")]
 Seed = Annotated[
     int | None,
-    typer.Option(min=0, max=2**63 - 1, metavar="N", help="The seed of all random numbers."),
+    typer.Option(min=0, metavar="N", help="The seed of all random numbers."),
 ]

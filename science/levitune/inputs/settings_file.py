@@ -116,7 +116,7 @@ def _explain(model: type[BaseModel], error: ErrorDetails, prefix: Location) -> s
     location = [*prefix, *error["loc"]]
     key, kind = _dotted(location), error["type"]
     if kind == "extra_forbidden":
-        return _unknown(location, [(*prefix, *known) for known in _keys(model)])
+        return _unknown(location, [(*prefix, *known) for known in known_keys(model)])
     if kind == "missing":
         short = isinstance(location[-1], int)
         return f"{_dotted(location[:-1])} has too few values" if short else f"{key} is missing"
@@ -124,7 +124,7 @@ def _explain(model: type[BaseModel], error: ErrorDetails, prefix: Location) -> s
     if kind in ("value_error", "assertion_error"):
         return f"{key}: {problem}" if key else problem
     if kind in ("model_type", "dict_type"):
-        inner = [str(known[-1]) for known in _keys(model) if known[:-1] == error["loc"]]
+        inner = [str(known[-1]) for known in known_keys(model) if known[:-1] == error["loc"]]
         problem = f"should be a table of {', '.join(inner) or 'keys and values'}"
     elif kind in ("tuple_type", "list_type"):
         problem = "should be a list in square brackets"
@@ -148,15 +148,16 @@ def _unknown(location: Location, known: Sequence[Location]) -> str:
     return f"{message}; known here: {', '.join(str(key[-1]) for key in siblings) or 'none'}"
 
 
-def _keys(annotation: Any, above: tuple[str, ...] = ()) -> Iterator[tuple[str, ...]]:
+def known_keys(annotation: Any, above: tuple[str, ...] = ()) -> Iterator[tuple[str, ...]]:
+    """The path to every key of a model, at any depth."""
     if isinstance(annotation, type) and issubclass(annotation, BaseModel):
         for name, field in annotation.model_fields.items():
             location = (*above, field.alias or name)
             yield location
             if len(location) < MAX_NESTING:
-                yield from _keys(field.annotation, location)
+                yield from known_keys(field.annotation, location)
     for argument in typing.get_args(annotation):
-        yield from _keys(argument, above)
+        yield from known_keys(argument, above)
 
 
 def _dotted(location: Location) -> str:
