@@ -6,7 +6,9 @@ import pytest
 from levitune.bayes.priors import LogNormal, LogUniform
 from levitune.orbits.checks import period_modes
 from levitune.orbits.fit import fit_orbit
+from levitune.orbits.free_geometry import orbit_prior
 from levitune.orbits.series import OrbitPrior
+from levitune.orbits.settings import OrbitModel
 from levitune.orbits.velocities import Velocities
 from levitune.sim.telescope import Star
 
@@ -50,6 +52,33 @@ def test_each_period_mode_and_the_evidence_match_brute_force():
     assert found == pytest.approx(expected, abs=0.03)
     assert orbits.shapes.eccentricity.mean() == pytest.approx(weight @ e, abs=0.025)
     assert orbits.log_evidence == pytest.approx(np.log(likelihood.mean()), abs=0.1)
+
+
+def test_a_narrow_mode_among_thousands_keeps_the_weight_that_a_search_near_it_gives():
+    """Ten points over eight years. Until it is resolved, the true mode looks like all the rest."""
+    rng = np.random.default_rng(0)
+    time = [
+        408.115,
+        1212.174,
+        1317.209,
+        1335.232,
+        1663.041,
+        1758.149,
+        1800.155,
+        2017.084,
+        2428.063,
+        2980.202,
+    ]
+    velocity = [-33.6, -0.4, 33.7, 10.0, -47.9, -98.0, 89.4, -62.9, -76.5, -17.6]
+    sd = [2.4, 2.7, 3.3, 2.5, 2.6, 2.9, 2.1, 3.8, 3.7, 2.7]
+    series = Velocities(*np.array([time, velocity, sd]), np.zeros(10, dtype=int)).series()
+    blind, near = (
+        fit_orbit(series, orbit_prior(OrbitModel(period_d=period_d)), rng)[0]
+        for period_d in ((1, 10_000), (1.834, 1.836))
+    )
+    share = np.exp(near.log_evidence - blind.log_evidence) * np.log(1.836 / 1.834) / np.log(10_000)
+    assert 0.2 < share < 0.8
+    assert np.mean(np.abs(blind.shapes.period_d - 1.835) < 0.001) == pytest.approx(share, abs=0.06)
 
 
 def test_modes_are_listed_by_their_probability():

@@ -6,15 +6,35 @@ from typing import Any
 
 from levitune.api.results import Results, scene_of
 from levitune.base.errors import InputError
-from levitune.bayes.campaign import MAX_UNUSABLE_IN_A_ROW, Campaign
-from levitune.bayes.contract import Estimate, Observation, Setting, Unusable
+from levitune.bayes.campaign import Campaign
+from levitune.bayes.contract import Estimate, Observation, Setting
 from levitune.bayes.model import Model
 from levitune.bayes.model_calls import UserFunction
 from levitune.bayes.model_measurements import measured_columns, observation_of
 from levitune.bayes.model_science import ModelScience
+from levitune.bayes.progress import Result
 from levitune.bayes.stopping import Stop
-from levitune.figures.scene import Scene
 from levitune.inputs.settings_file import reject_unknown, validate
+
+
+class _Recorded(Campaign):
+    """Keeps what the figures need."""
+
+    def __init__(self, model: Model, seed: int) -> None:
+        super().__init__(ModelScience(model), seed=seed)
+        self.observations: list[Observation] = []
+        self.history: list[dict[str, Estimate]] = []
+
+    def tell(self, observation: Observation) -> None:
+        super().tell(observation)
+        self.observations.append(observation)
+
+    def result(self) -> Result:
+        result = super().result()
+        # Measurements told together have no estimates between them.
+        self.history += [{}] * (len(self.observations) + 1 - len(self.history))
+        self.history[-1] = result.parameters
+        return result
 
 
 class Explorer:
@@ -22,20 +42,16 @@ class Explorer:
 
     def __init__(self, model: Model, *, seed: int = 0) -> None:
         self.model = model
-        self._campaign = Campaign(ModelScience(model), seed=seed)
-        self._observations: list[Observation] = []
-        self._history: list[dict[str, Estimate]] = []
+        self._campaign = _Recorded(model, seed)
 
     def ask(self) -> Setting:
         """The most informative setting, given everything told so far."""
-        return dict(self._scene_now().proposal.setting)
+        return dict(self.results.scene.proposal.setting)
 
     def tell(self, setting: Mapping[str, float], value: Any) -> None:
         """Add a measurement: one number or a list. The setting need not be a candidate."""
         reject_unknown(setting.keys(), self.model.candidates, "the setting")
-        observation = observation_of(dict(setting), measured_columns(value))
-        self._campaign.tell(observation)
-        self._observations.append(observation)
+        self._campaign.tell(observation_of(dict(setting), measured_columns(value)))
 
     def run(
         self, measure: Callable[..., Any], experiments: int | None = None, **rules: float
@@ -51,24 +67,13 @@ class Explorer:
         if stop.max_time_s:
             raise InputError("max_time_s needs the clock of a run; use levitune run")
         self._campaign.progress.rules = stop
-        function, failures = UserFunction("measure", measure, self.model.candidates), 0
-        while not self.results.result.stopping.stop:
-            try:
-                self.tell(setting := self.ask(), function.raw(setting))
-                failures = 0
-            except Unusable:
-                if (failures := failures + 1) == MAX_UNUSABLE_IN_A_ROW:
-                    raise
+        function = UserFunction("measure", measure, self.model.candidates)
+        self._campaign.run(lambda at: observation_of(at, measured_columns(function.raw(at))))
         return self.results
 
     @property
     def results(self) -> Results:
-        return Results(self._scene_now())
-
-    def _scene_now(self) -> Scene:
-        settings = {"stop": self._campaign.progress.rules.model_dump(mode="json")}
-        scene = scene_of("custom", settings, self._campaign, self._observations)
-        # Measurements told together have no estimates between them.
-        self._history += [{}] * (len(self._observations) + 1 - len(self._history))
-        self._history[-1] = scene.result.parameters
-        return replace(scene, history=tuple(self._history))
+        campaign = self._campaign
+        settings = {"stop": campaign.progress.rules.model_dump(mode="json")}
+        scene = scene_of("custom", settings, campaign, campaign.observations)
+        return Results(replace(scene, history=tuple(campaign.history)))

@@ -27,11 +27,13 @@ _PER_PEAK = 4  # cells in a frequency step of one cycle over the time span
 _PER_E_FOLD = 12  # cells in period, where that is finer
 _COARSEST = (2, 3)  # cells in eccentricity and in phase
 _MAX_LEVELS = 12
-_BEAM = (1000, 30_000)  # cells halved at each level
+_SEARCH_LEVELS = 3  # in which a narrow peak may still look poor, so many cells are halved
+_NARROWEST_BEAM = 1000  # cells halved at each level
+_VOLUME_COUNTS = 0.3
 _WORK_PER_LEVEL = 2.5e7  # data points times cells
 _OVERHEAD_POINTS = 40
 _WORTH_HALVING = 18.0  # nats below the best cell
-_SMOOTH = 1.35  # a cell's mass over its siblings' mean, weighted by mass
+_SMOOTH = 1.35  # a good cell's likelihood over its siblings' mean
 _KEPT_WHEN_HALVED = 0.1
 _FROM_SIBLINGS = 0.3
 _SAFETY_SHARE = 0.01  # of the density, spread evenly over each level's cells
@@ -158,43 +160,43 @@ def _refine(
 ) -> list[tuple[Grid, Cells, Floats, NDArray[np.bool_]]]:
     """For each level: its cells, the log of their masses, and which of them were halved."""
     points = len(likelihood.series.sd) + _OVERHEAD_POINTS
-    widest = int(np.clip(_WORK_PER_LEVEL / (8 * points), 3 * _BEAM[0], _BEAM[1]))
+    widest = max(int(_WORK_PER_LEVEL / (8 * points)), 3 * _NARROWEST_BEAM)
     grid = Grid(edges, 0)
     families = np.arange(math.prod(grid.shape)).reshape(-1, math.prod(_COARSEST))
-    found, log_settled = [], -math.inf
+    found = []
     while True:
         cells = families.ravel()
         trial = shapes_at(likelihood.prior.period_d, grid.point_in(cells, rng))
-        log_mass, roughness = _pool(likelihood(trial) + grid.log_volume(cells), families.shape)
+        log_fit, roughness = _pool(likelihood(trial).reshape(families.shape))
         order = np.argsort(cells)
-        cells, log_mass = cells[order], log_mass[order]
-        halved = np.zeros(len(cells), dtype=bool)
-        found.append((grid, cells, log_mass, halved))
-        # A narrow peak may lie unseen in a smooth coarse level, so none of the first is final.
-        settled = roughness < _SMOOTH or logsumexp(log_mass) < log_settled - 3
-        if grid.level == _MAX_LEVELS - 1 or (settled and grid.level >= 2):
+        cells, log_fit = cells[order], log_fit[order]
+        log_volume, halved = grid.log_volume(cells), np.zeros(len(cells), dtype=bool)
+        found.append((grid, cells, log_fit + log_volume, halved))
+        searching = grid.level < _SEARCH_LEVELS
+        if grid.level == _MAX_LEVELS - 1 or (roughness < _SMOOTH and not searching):
             return found
 
-        beam = np.clip(np.sum(log_mass > log_mass.max() - _WORTH_HALVING), _BEAM[0], widest)
-        ranked = np.argsort(-log_mass)[:beam]
+        # A small cell that fits well may hide a tall peak, so mass alone would be a poor guide.
+        promise = log_fit + _VOLUME_COUNTS * log_volume
+        worthy = np.sum(promise > promise.max() - _WORTH_HALVING)
+        beam = max(min(worthy, widest if searching else widest // 6), _NARROWEST_BEAM)
+        ranked = np.argsort(-promise)[:beam]
         # A peak may straddle the border of the best cells.
         halo = grid.shifted(grid.index(cells[ranked[: beam // 30]]), range(-1, 2))
         parents = np.unique(np.concatenate([cells[ranked], halo.ravel()]))
         halved[:] = np.isin(cells, parents, assume_unique=True)
-        log_settled = np.logaddexp(log_settled, logsumexp(np.where(halved, -np.inf, log_mass)))
         index, grid = grid.index(parents), Grid(edges, grid.level + 1)
         families = grid.shifted(2 * index, range(2))
 
 
-def _pool(log_mass: Floats, families: tuple[int, ...]) -> tuple[Floats, float]:
-    """Share mass between siblings, since each cell was tried at one random point only.
+def _pool(log_fit: Floats) -> tuple[Floats, float]:
+    """Share the likelihood along each row of siblings, as each was tried at one point only.
 
-    Also says how unevenly the mass lay between them.
+    Also says how unevenly it lay between the siblings that fit best.
     """
-    by_family = np.maximum(log_mass, -1e300).reshape(families)
-    top = by_family.max(axis=1, keepdims=True)
-    own = np.exp(np.maximum(by_family - top, -60))
+    top = np.maximum(log_fit.max(axis=1, keepdims=True), -1e300)
+    own = np.exp(np.maximum(log_fit - top, -60))
     mean = own.mean(axis=1, keepdims=True)
-    mass = own * np.exp(np.maximum(top - top.max(), -60))
+    weight = own * np.exp(np.maximum(top - top.max(), -60))
     pooled = top + np.log((1 - _FROM_SIBLINGS) * own + _FROM_SIBLINGS * mean)
-    return pooled.ravel(), float(np.sum(mass * own / mean) / mass.sum())
+    return pooled.ravel(), float(np.sum(weight * own / mean) / weight.sum())

@@ -1,6 +1,5 @@
 """Radial velocities and lists of nights, from files as observers have them."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -11,7 +10,7 @@ from numpy.typing import NDArray
 from levitune.base.errors import InputError
 from levitune.base.values import Floats
 from levitune.bayes.contract import Observation
-from levitune.inputs.tables import Table, read_table
+from levitune.inputs.tables import Table, normalise, read_table
 from levitune.orbits.columns import (
     HEADINGS,
     M_S_PER_UNIT,
@@ -49,7 +48,7 @@ class Reading:
         """Keep the sound rows, in an order that does not depend on the file's."""
         if len(time) > MAX_POINTS:
             raise InputError(f"{self.source} has more than the limit of {MAX_POINTS:,} velocities")
-        names = np.array([re.sub(r"\W+", "_", label).strip("_").lower() for label in labels])
+        names = np.array([normalise(label) for label in labels])
         keep = np.isfinite([time, value, sd]).all(axis=0) & ((names != "") | (names == "").all())
         self._count(~keep, "with an empty or NaN cell")
         if np.sum(sd[keep] < 0) > _MOST_NEGATIVE * keep.sum():
