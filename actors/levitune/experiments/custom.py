@@ -78,7 +78,8 @@ def measurer(functions: Measuring, section: str, settings: Iterable[str]) -> Act
     config = MeasurerConfig(
         measure=functions.measure, make_safe=functions.make_safe, settings=tuple(settings)
     )
-    return ActorSpec(ROLE, f"{_ACTORS}:Measurer", config)
+    actor = "GuardedMeasurer" if functions.make_safe else "Measurer"
+    return ActorSpec(ROLE, f"{_ACTORS}:{actor}", config)
 
 
 async def measure(bench: Bench, setting: Setting, functions: Measuring) -> Arrays:

@@ -54,6 +54,12 @@ class Measurer(Actor[MeasurerConfig]):
             raise RunError(f"{what} raised {type(error).__name__}: {error}") from error
 
 
+class GuardedMeasurer(Measurer):
+    """For a user who names a way to make the instrument safe."""
+
+    drives_hardware = True
+
+
 class Simulator(Actor[SimulatorConfig]):
     """Parameters that ``[simulation]`` leaves out are drawn from the prior, and logged."""
 

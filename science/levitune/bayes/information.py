@@ -55,8 +55,12 @@ def information_of(log_likelihood: Floats, produced: NDArray[np.intp] | None = N
     """
     rows = np.arange(len(log_likelihood)) if produced is None else produced
     top = log_likelihood.max(axis=1)
-    # Clipped because numbers that underflow take many times as long.
-    evidence = top + np.log(np.exp(np.maximum(log_likelihood - top[:, None], -60)).mean(axis=1))
+    # Single precision is ample here, and numbers that underflow would take many times as long.
+    below = np.empty(log_likelihood.shape, dtype=np.float32)
+    with np.errstate(over="ignore"):
+        np.subtract(log_likelihood, top[:, None], out=below)
+    np.exp(np.maximum(below, -60, out=below), out=below)
+    evidence = top + np.log(below.mean(axis=1, dtype=float))
     gain = log_likelihood[rows, np.arange(len(rows))] - evidence[rows]
     return Information(float(gain.mean()), float(gain.std() / math.sqrt(len(rows))))
 
