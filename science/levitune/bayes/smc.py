@@ -9,7 +9,7 @@ other half, so that no particle shapes its own.
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import Protocol, Self
 
 import numpy as np
 
@@ -24,6 +24,7 @@ _FINAL_STALE_SHARE = 0.02
 _MAX_ROUNDS = 20
 _SMALL_STEP_RENEWS = 0.5  # of a particle, times the dimension
 _MIN_IMPORTANCE_DRAWS = 100
+_FITTED_DRAWS = 400
 _LIMIT = 8.0  # beyond this the maps from a normal variable lose their precision
 
 
@@ -57,6 +58,28 @@ class Population:
     log_evidence_sd: float
 
 
+@dataclass(frozen=True)
+class Extension:
+    """A `Reference` for a larger model: a smaller one's posterior, and the prior on the rest."""
+
+    known: Mixture
+    columns: list[int]
+    size: int
+
+    @classmethod
+    def of(cls, smaller: Population, names: list[str], rng: np.random.Generator) -> Self:
+        columns = [names.index(name) for name in smaller.values]
+        return cls(Mixture.fit(smaller.z[:_FITTED_DRAWS], rng), columns, len(names))
+
+    def draw(self, count: int, rng: np.random.Generator) -> Floats:
+        z = rng.standard_normal((count, self.size))
+        z[:, self.columns] = self.known.draw(count, rng)
+        return z
+
+    def log_density(self, z: Floats) -> Floats:
+        return self.known.log_density(z[:, self.columns]) + log_prior(np.delete(z, self.columns, 1))
+
+
 def log_prior(z: Floats) -> Floats:
     return np.asarray(-0.5 * (np.einsum("ij,ij->i", z, z) + z.shape[1] * math.log(2 * math.pi)))
 
@@ -74,8 +97,12 @@ def sample(
     particles: int = 1000,
     reference: Reference | None = None,
     draws: int | None = None,
+    rounds: int = _MAX_ROUNDS,
 ) -> Population:
-    """Temper `particles` from the prior or `reference` to the posterior, and return `draws`."""
+    """Temper `particles` from the prior or `reference` to the posterior, and return `draws`.
+
+    `rounds` limits the Metropolis steps between rises in temperature; it is tripled at the end.
+    """
     size = len(target.priors)
     start = reference.draw(particles, rng) if reference else rng.standard_normal((particles, size))
     swarm = _Swarm(target, reference, rng, start)
@@ -89,11 +116,11 @@ def sample(
         variance += 1 / effective - 1 / particles
         swarm.heat = 1.0 if rise == 1 - swarm.heat else swarm.heat + rise
         swarm.keep(resample(weights, particles, rng))
-        swarm.renew(_STALE_SHARE)
+        swarm.renew(_STALE_SHARE, rounds)
     count = draws or particles
     swarm.keep(np.arange(count) * particles // count)
     swarm.importance.clear()
-    swarm.renew(_FINAL_STALE_SHARE)
+    swarm.renew(_FINAL_STALE_SHARE, min(3 * rounds, max(rounds, _MAX_ROUNDS)))
 
     # The last proposals are also an importance sample, which usually gives the better evidence.
     log_weights = np.concatenate(swarm.importance)
@@ -151,13 +178,13 @@ class _Swarm:
             array[index] for array in (self.z, self.base, self.gain, self.fit)
         )
 
-    def renew(self, stale_share: float) -> None:
+    def renew(self, stale_share: float, rounds: int) -> None:
         count, size = self.z.shape
         # Resampling keeps siblings together, so the halves share almost no ancestor.
         half = count // 2
         mixtures = Mixture.fit(self.z[half:], self.rng), Mixture.fit(self.z[:half], self.rng)
         stale = np.ones(count)
-        for _ in range(_MAX_ROUNDS):
+        for _ in range(rounds):
             proposed, there, here = np.empty_like(self.z), np.empty(count), np.empty(count)
             for mixture, part in zip(mixtures, (slice(half), slice(half, None)), strict=True):
                 proposed[part] = mixture.draw(len(self.z[part]), self.rng)

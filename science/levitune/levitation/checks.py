@@ -11,7 +11,7 @@ from scipy.special import bdtrc, chdtrc, ndtr
 
 from levitune.base.values import Arrays
 from levitune.bayes.contract import Check
-from levitune.levitation.hypotheses import Account, probabilities
+from levitune.levitation.hypotheses import Account, misfit_chance, probabilities
 from levitune.levitation.likelihood import Likelihood
 from levitune.levitation.settings import CellSettings
 from levitune.levitation.summary import BOUND, Summary
@@ -24,8 +24,6 @@ FALSE_ALARMS = {
     "bad_tracks": 0.001,
 }
 _TOLERATED_BAD_SHARE = 0.25
-_FITTED = {"no_peak": 1, "one_peak": 3, "two_peaks": 6}
-_DRAWS = 300
 
 
 def _verdict(name: str, chance: float, message: str) -> Check:
@@ -52,16 +50,12 @@ def trace_shape(summaries: Sequence[Summary]) -> Check:
 
 
 def line_shape(likelihood: Likelihood, best: Account) -> Check:
-    values = {name: column[:_DRAWS] for name, column in best.population.values.items()}
-    deviance, each = likelihood.misfit(values)
-    fitted = _FITTED[best.hypothesis] + best.drifting
-    # Averaged over the posterior, the deviance exceeds its least value by about one a parameter.
-    chance = chdtrc(max(len(each) - fitted, 1), max(deviance.mean() - min(fitted, len(each)), 0))
+    chance, worst = misfit_chance(likelihood, best)
     return _verdict(
         "line_shape",
         chance,
         f"The rates do not lie on one or two resonance peaks, least of all in "
-        f"{_name(likelihood.summaries, each.argmax())}. The cell may have more modes, or the "
+        f"{_name(likelihood.summaries, worst)}. The cell may have more modes, or the "
         "amplitude may have changed. Narrow band_hz to one peak and check the drive.",
     )
 

@@ -18,7 +18,7 @@ from levitune.levitation.physics import derived_quantities
 from levitune.levitation.settings import CellSettings
 from levitune.levitation.summary import BOUND, Summary
 
-_DRAWS = 3000
+_DRAWS = 2000
 _SURPRISE = 3.5  # prior standard deviations
 
 

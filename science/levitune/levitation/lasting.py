@@ -112,7 +112,7 @@ def _evaluate(table: Floats, level: Floats, rows: Floats, columns: Floats) -> Fl
         for c in range(len(at)):
             at[c] = 0.0
         for a in range(4):
-            for b in range(4):
+            for b in range(4 if columns[n] > 0 else 1):
                 weight, node = down[a] * across[b], table[row + a, column + b]
                 for c in range(len(at)):
                     at[c] += weight * node[c]

@@ -81,6 +81,14 @@ def log_rate(values: Arrays, frequency_hz: Floats, age: Floats | None = None) ->
     return np.log(rate(values, frequency_hz, age))
 
 
+def distinct(values: Arrays) -> Floats:
+    """Two peaks count as two when they are more than the wider one's half width apart."""
+    apart_hz = np.abs(values["second_resonance_hz"] - values["resonance_hz"])
+    return np.asarray(
+        apart_hz > np.maximum(values["half_width_hz"], values["second_half_width_hz"])
+    )
+
+
 def strongest_frequency_hz(values: Arrays) -> Floats:
     """Where each draw's rate is highest. A close second peak pulls it off the resonance."""
     best = values["resonance_hz"]

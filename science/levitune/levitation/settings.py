@@ -1,7 +1,8 @@
 """The settings that inference and design of a levitation cell depend on."""
 
 from itertools import pairwise
-from typing import Annotated, Literal, Self
+from statistics import fmean
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, PositiveFloat, model_validator
 
@@ -60,6 +61,15 @@ class CellPrior(Value):
     spread: LogNormal = LogNormal(median=0.25, log_sd=0.5)
 
 
+def default_half_width_hz(frequency_hz: float) -> LogNormal:
+    """The reference cell's prior or, at other frequencies, a wider one of the same quality."""
+    reference, (low, high) = CellPrior().half_width_hz, Search().band_hz
+    if low <= frequency_hz <= high:
+        return reference
+    median = reference.median * frequency_hz / fmean([low, high])
+    return LogNormal(median=float(f"{median:.2g}"), log_sd=1.0)
+
+
 class Response(Value):
     """Size against depth, as ``levitune calibrate`` measures it from a long fall.
 
@@ -94,3 +104,13 @@ class CellSettings(Value):
     tracer: Tracer = Tracer()
     fluid: Fluid = Fluid()
     response: Response | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _scale_default_half_width(cls, data: Any) -> Any:
+        try:
+            centre_hz = fmean(dict(data["search"])["band_hz"])
+            prior = {"half_width_hz": default_half_width_hz(centre_hz), **data.get("prior", {})}
+        except (KeyError, TypeError, ValueError):
+            return data  # there is no band, or validation will name the fault
+        return {**data, "prior": prior}
