@@ -71,9 +71,7 @@ def main():
         f"({min(ratios) - 1:+.1%} to {max(ratios) - 1:+.1%}): "
         f"{'meets' if ratio < TARGET else 'MISSES'} the target of 5%."
     )
-    print(
-        f"After the run, the command waits {statistics.median(tails):.1f} s for the last figures."
-    )
+    print(f"After the run, the command waits {statistics.median(tails):.1f} s for the figures.")
 
 
 if __name__ == "__main__":

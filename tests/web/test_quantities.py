@@ -12,7 +12,7 @@ from levitune.figures.quantities import label, quantity, rounded
     [
         ("resonance_hz", "Resonance (Hz)"),
         ("peak_rate_per_s", "Peak rate (1/s)"),
-        ("semi_amplitude_m_s", "Semi amplitude (m/s)"),
+        ("semi_amplitude_m_s", "Semi-amplitude (m/s)"),
         ("energy_density_j_m3", "Energy density (J/m³)"),
         ("spread", "Spread"),
         ("k", "k"),

@@ -10,9 +10,9 @@ from matplotlib.axes import Axes
 from matplotlib.collections import PatchCollection
 from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties
-from matplotlib.patches import Circle
+from matplotlib.patches import CirclePolygon
 from matplotlib.ticker import MaxNLocator
-from mpl_toolkits.axes_grid1.anchored_artists import AnchoredSizeBar
+from mpl_toolkits.axes_grid1.anchored_artists import AnchoredSizeBar  # type: ignore[import-untyped]
 from numpy.typing import NDArray
 
 from levitune.figures.quantities import literal
@@ -23,8 +23,6 @@ from levitune.records.preview import Mark, Preview
 # These lie on the grey frame, which is the same in either theme.
 _ACCEPTED = "#19e3a1"
 _REJECTED = ("#ff4d67", "#ffb224", "#4db8ff", "#e07bff", "#fff04d")
-_DASHES = ((0, (3, 1.5)), (0, (1, 1)))
-_SHADOW: dict[str, Any] = {"edgecolor": "#00000070", "facecolor": "none", "linewidth": 2.5}
 _TREND_EXPERIMENTS = 20
 _CLOSE_UPS = 3
 
@@ -68,17 +66,20 @@ def _draw_marks(view: Axes, key: Axes, marks: Sequence[Mark]) -> None:
         by_reason[mark.rejected].append(mark)
     handles = []
     for index, (reason, group) in enumerate(sorted(by_reason.items())):
-        style: dict[str, Any] = {
-            "edgecolor": _REJECTED[(index - 1) % len(_REJECTED)] if reason else _ACCEPTED,
-            "linestyle": _DASHES[(index - 1) % len(_DASHES)] if reason else "-",
-            "facecolor": "none",
-            "linewidth": 1.3,
-        }
-        circles = [Circle((mark.x_px, mark.y_px), 1.5 * mark.radius_px) for mark in group]
-        for layer in (_SHADOW, style):
-            view.add_collection(PatchCollection(circles, **layer), autolim=False)
+        colour = _REJECTED[(index - 1) % len(_REJECTED)] if reason else _ACCEPTED
+        # Shape tells accepted from rejected as well as colour does.
+        sides = 4 if reason else 40
+        rings = [
+            CirclePolygon((m.x_px, m.y_px), (2 if reason else 1.5) * m.radius_px, resolution=sides)
+            for m in group
+        ]
+        for edge, width in (("#00000080", 2.4), (colour, 1.3)):
+            layer = PatchCollection(rings, facecolor="none", edgecolor=edge, linewidth=width)
+            view.add_collection(layer, autolim=False)
         text = literal(f"{len(group)} {reason or 'accepted'}")
-        handles.append(key.scatter([], [], s=60, label=text, **style | {"facecolor": "#555555"}))
+        handles += key.plot(
+            [], "D" if reason else "o", color=colour, mec="#00000080", ms=7, label=text
+        )
     key.legend(handles=handles, loc="upper left", borderaxespad=0, fontsize=9).set_in_layout(False)
 
 
@@ -91,16 +92,19 @@ def _draw_scale_bar(view: Axes, preview: Preview) -> None:
         view.transData,
         length / per_px,
         f"{length:g} {unit}",
-        "lower right",
-        pad=0.4,
-        borderpad=0.5,
+        "upper right",
+        pad=0,
+        borderpad=0,
         sep=3,
-        color="white",
-        size_vertical=preview.frame.shape[0] / 170,
+        frameon=False,
+        color=palette().ink,
+        # Under the frame, where it hides no tracer.
+        bbox_to_anchor=(1, -0.02),
+        bbox_transform=view.transAxes,
+        size_vertical=preview.frame.shape[1] / 150,
         fontproperties=FontProperties(size=8),
     )
-    bar.patch.set(facecolor="black", edgecolor="none", alpha=0.55)
-    view.add_artist(bar)
+    view.add_artist(bar).set_clip_on(False)
 
 
 def _draw_close_ups(axes: Axes, preview: Preview, shades: dict[str, Any]) -> None:

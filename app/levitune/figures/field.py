@@ -47,5 +47,5 @@ def draw_field(figure: Figure, scene: Scene) -> None:
         axes.yaxis.set_inverted(True)
         bar = figure.colorbar(mesh, cax=axes.inset_axes((1.04, 0, 0.045, 1)), format="%g%%")
         bar.locator = MaxNLocator(5, integer=True)
-        bar.outline.set_visible(False)  # type: ignore[operator]
+        bar.outline.set_visible(False)
     panels[0].set_ylabel(label("y_px"))

@@ -33,6 +33,7 @@ _UNITS = {
     "d": "d",
     "m": "m",
     "v": "V",
+    "k": "K",
 }
 _PREFIXED = {"Hz", "Pa"}
 _PREFIXES = ((1e9, "G"), (1e6, "M"), (1e3, "k"))
@@ -67,6 +68,7 @@ def quantity(name: str, typical: float = 1.0) -> Quantity:
     """`typical` chooses the prefix: ``quantity("resonance_hz", 3.7e6)`` is in MHz."""
     suffix = next((suffix for suffix in _UNITS if name.endswith(f"_{suffix}")), "")
     words = name.removesuffix(f"_{suffix}").replace("_", " ")
+    words = words.replace("semi ", "semi-")
     if name.endswith("_bits"):
         words += " gain"
     # A symbol keeps its case: a model may have both k and K.

@@ -44,6 +44,7 @@ def draw_resonance(figure: Figure, scene: Scene) -> None:
     if close_up:
         peak = panels["peak"]
         _, top = _draw_rates(peak, scene, rates, close_up, unit, margin=1.08)
+        top = min(top, 3 * scene.result.parameters["peak_rate_per_s"].q95)
         peak.set(ylim=(0, top), xlabel=unit.label, title="Around the peak")
         peak.locator_params(axis="x", nbins=4)
         whole.set_title("The whole band")

@@ -86,7 +86,7 @@ def _draw_traces(axes: Axes, fits: pd.DataFrame, marker_area: float = 5) -> None
     for shade in np.unique(colour):
         rows = np.flatnonzero(colour == shade)[::every]
         style = {"markersize": marker_area**0.5, "markeredgewidth": 0, "alpha": 0.45}
-        axes.plot(time_s[rows], size_px[rows], "o", color=shade, rasterized=True, **style)  # type: ignore[arg-type]
+        axes.plot(time_s[rows], size_px[rows], "o", color=shade, rasterized=True, **style)
     firsts = np.unique(fits.order.to_numpy(), return_index=True)[1]
     if len(firsts):
         curves = np.split(fits[["time_s", "fit_px"]].to_numpy(), firsts[1:])

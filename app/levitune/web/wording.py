@@ -10,14 +10,19 @@ from levitune.bayes.progress import Result
 from levitune.figures.quantities import number, quantity, rounded
 
 _KINDS = {"levitation": "Levitation cell", "orbit": "Orbit"}
-_SHOWN = {
-    "levitation": (
-        *("frequency_hz", "frame_rate_hz", "release_s", "particles", "bad_tracks"),
-        *("rate_per_s", "noise_px", "expected_bits", "realised_bits"),
-    )
-}
+_CELL = (
+    "frequency_hz",
+    "frame_rate_hz",
+    "release_s",
+    "particles",
+    "bad_tracks",
+    "rate_per_s",
+    "noise_px",
+)
+_SHOWN = {"levitation": _CELL}
+_GAINS = ("expected_bits", "realised_bits")
 _TITLES = {"particles": "Tracers", "bad_tracks": "Set aside"}
-_MAX_COLUMNS = 9
+_MAX_COLUMNS = 8
 _PRECISE = ("frequency_hz", "time_d")
 
 
@@ -35,7 +40,8 @@ def kind_title(kind: str) -> str:
 def columns(kind: str, records: Sequence[Mapping[str, Any]]) -> list[Column]:
     """The numbers worth a look. Exported tables have all of them, unrounded."""
     present = dict.fromkeys(key for r in records for key in r if isinstance(r[key], int | float))
-    keys = [key for key in _SHOWN.get(kind, present) if key in present][:_MAX_COLUMNS]
+    chosen = [key for key in _SHOWN.get(kind, present) if key not in (*_GAINS, "elapsed_s")]
+    keys = [key for key in (*chosen[:_MAX_COLUMNS], *_GAINS) if key in present]
     return [_column(key, [record.get(key) for record in records]) for key in keys]
 
 
@@ -51,7 +57,11 @@ def _column(key: str, values: list[Any]) -> Column:
             return f"{value / unit.scale:.{4 if unit.scale > 1 else 2}f}"
         if unit.unit == "bits":
             return f"{value:.2f}"
-        return number(value, 10) if short or abs(value) >= 1e5 else number(value, 3, zeros=True)
+        return (
+            number(value, 10)
+            if short or not value or abs(value) >= 1e5
+            else number(value, 3, zeros=True)
+        )
 
     return Column(_TITLES.get(key, unit.title), unit.suffix, [cell(value) for value in values])
 
