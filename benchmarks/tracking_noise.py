@@ -17,10 +17,11 @@ from trackpy.refine.center_of_mass import refine_com_arr
 from levitune.sim.render import depth_bound_um
 from levitune.sim.settings import Optics
 
-DIAMETERS_PX = (7, 9, 11, 13, 15, 17, 21)
-NOISE_SIZES_PX = (0.5, 1.0, 1.5)
-THRESHOLDS = (1, 3, 6)
+DIAMETERS_PX = (9, 11, 13, 15, 17, 21)
+NOISE_SIZES_PX = (0.3, 0.5, 1.0)
+THRESHOLDS = (1, 4)
 SMOOTHING = (1, 2)  # diameters
+DEFAULTS = (1.0, 1, 1)
 
 
 def trackpy_sizes(truth, frames, diameter, noise_size, threshold, smoothing):
@@ -46,18 +47,20 @@ def main():
         depths_um = np.quantile(truth.defocus_um, np.arange(0.025, 1, 0.05))
         bound = np.sqrt(np.mean([depth_bound_um(z, optics=truth.optics) ** 2 for z in depths_um]))
         ours = depth_errors_um(truth, tracked_sizes(truth, frames)).std()
-        theirs, best = min(
-            (depth_errors_um(truth, trackpy_sizes(truth, frames, *choice)).std(), choice)
+        theirs = {
+            choice: depth_errors_um(truth, trackpy_sizes(truth, frames, *choice)).std()
             for choice in itertools.product(DIAMETERS_PX, NOISE_SIZES_PX, THRESHOLDS, SMOOTHING)
-        )
-        usual = depth_errors_um(truth, trackpy_sizes(truth, frames, 17, 1.0, 1, 1)).std()
-        print(
-            f"{appearance}: bound {bound:.2f} µm, levitune {ours:.2f} µm ({ours / bound:.2f} × "
-            f"the bound), trackpy {usual:.2f} µm by default and {theirs:.2f} µm at its best "
-            f"(diameter {best[0]}, noise size {best[1]}, threshold {best[2]}, smoothing "
-            f"{best[3] * best[0] | 1}): {theirs / ours:.1f} times lower (target 3)",
-            flush=True,
-        )
+        }
+        print(f"{appearance}: bound {bound:.2f} µm, levitune {ours:.2f} µm ({ours / bound:.2f} ×)")
+        rivals = {
+            "the same diameter": (17, *DEFAULTS),
+            "its best diameter": min(((d, *DEFAULTS) for d in DIAMETERS_PX), key=theirs.get),
+            "its best settings": min(theirs, key=theirs.get),
+        }
+        for name, choice in rivals.items():
+            noise_um = theirs[choice]
+            print(f"  trackpy at {name} {choice}: {noise_um:.2f} µm, {noise_um / ours:.1f} × ours")
+    print("Settings are (diameter, noise size, threshold, smoothing in diameters). Target: 3 ×.")
 
 
 if __name__ == "__main__":

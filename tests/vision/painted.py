@@ -63,9 +63,9 @@ def assert_same_tracks(tracks, clean, size=1e-4, position=1e-3):
     np.testing.assert_allclose(ours[["x_px", "y_px"]], theirs[["x_px", "y_px"]], atol=position)
 
 
-def write_video(path, frames, codec, pixel_format, rate=10, ticks=None, options=None):
+def write_video(path, frames, codec, pixel_format, rate=10, ticks=None, options=None, crf=4):
     with av.open(str(path), "w", options=options or {}) as container:
-        stream = container.add_stream(codec, rate=rate, options={"crf": "4"})
+        stream = container.add_stream(codec, rate=rate, options={"crf": str(crf)})
         stream.height, stream.width = frames[0].shape
         stream.pix_fmt = pixel_format
         for n, pixels in enumerate(frames):

@@ -101,6 +101,14 @@ def test_compressed_video_gives_the_same_tracks_at_its_own_rate(name, clean, tmp
     assert_same_tracks(track_footage(tmp_path / name, SETTINGS), clean, size=0.03, position=0.03)
 
 
+@pytest.mark.parametrize("diameter_px", [9, 17, None])
+def test_the_blotches_of_compressed_background_are_not_tracers(diameter_px, tmp_path):
+    noise = np.random.default_rng(0).normal(0, 2, (12, 256, 256))
+    frames = (np.linspace(110, 150, 256) + noise).astype(np.uint8)
+    write_video(tmp_path / "a.mp4", frames, "libx264", "yuv420p", crf=28)
+    assert track_footage(tmp_path / "a.mp4", Tracking(diameter_px=diameter_px)).particles == 0
+
+
 STAMPED = {
     "a.cine": lambda path: write_cine(path, FILM, 5 + UNEVEN),
     "a.seq": lambda path: write_seq(path, FILM, 5 + UNEVEN),

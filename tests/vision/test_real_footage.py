@@ -19,6 +19,7 @@ def table_of(path, diameter_px):
     return pd.DataFrame(track_footage(path, Tracking(diameter_px=diameter_px), 1).table)
 
 
+@pytest.mark.filterwarnings("ignore:The inplace keyword", "ignore:The invert argument")
 def test_positions_in_bulk_water_agree_with_trackpys(shared_data):
     folder = shared_data / "colloids/bulk_water"
     table = table_of(folder, 11)
@@ -46,7 +47,7 @@ def test_each_ringed_bead_is_found_once(shared_data, diameter_px):
     assert apart_px.max() < 1
 
 
-@pytest.mark.parametrize("diameter_px", [21, 31, 41, 51, None])
+@pytest.mark.parametrize("diameter_px", [21, 31, 41, 61, None])
 @pytest.mark.parametrize(("name", "first"), [("data_007", 0), ("data_153", 30)])
 def test_size_follows_focus_on_the_side_away_from_it(shared_data, name, first, diameter_px):
     focus_um = pd.read_csv(shared_data / f"defocus/{name}_focus.csv").focus_um[first:]

@@ -87,6 +87,7 @@ def test_size_is_the_same_function_of_depth_whatever_the_recording_holds(recordi
             )
 
 
+@pytest.mark.filterwarnings("ignore:The inplace keyword", "ignore:The invert argument")
 @pytest.mark.parametrize("kind", ["dark", "bright"])
 def test_trackpys_size_is_what_trackpy_itself_reports(kind):
     frames = film(kind=kind)[::4]

@@ -143,7 +143,9 @@ def test_a_tracer_that_appears_late_is_picked_up():
 @pytest.mark.parametrize("speed_px", [1.0, 4.0, 9.0])
 def test_tracers_in_a_flow_keep_their_labels_until_they_leave(speed_px):
     start = np.array([[20.0, 25], [60, 56], [40, 88]])
-    tracks = tracked(film(lambda n: start + [speed_px * n, 0], blur=np.linspace(1, 2, 20)))
+    tracks = tracked(
+        film(lambda n: start + np.array([speed_px * n, 0]), blur=np.linspace(1, 2, 20))
+    )
     table = by_tracer(tracks, start)
     assert tracks.particles == 3
     true_x = start[table.tracer, 0] + speed_px * 10 * table.time_s

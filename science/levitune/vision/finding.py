@@ -27,14 +27,16 @@ def find(pixels: Pixels, diameter_px: float) -> Finds:
     """Everything about the size of a tracer, round or not."""
     import trackpy
 
-    step = max(1, round(diameter_px / 8))
+    # Pixels are binned before squaring to average out noise, but not so far that rings cancel.
+    step = min(max(1, round(diameter_px / 8)), 3)
+    cell = step * max(2, int(diameter_px / 4 / step))
     if min(pixels.shape) < max(diameter_px, 8):
         return Finds(np.empty((0, 2)), 0.0)
     coarse = _binned(_despiked(pixels), step)
     background = _background(coarse, 2 * diameter_px / step)
     noise = _noise(pixels, background, step)
-    energy = _binned(np.square(coarse - background), 2)
-    diameter = diameter_px / (2 * step)
+    energy = _binned(np.square(coarse - background), cell // step)
+    diameter = diameter_px / cell
     energy = ndimage.gaussian_filter(energy, max(0.3 * diameter, 1.1), truncate=3.0)
     quiet = float(np.quantile(energy[::3, ::3], 0.25))
     if max(pixels.shape) < 4 * diameter_px:  # One tracer can leave no part of this map quiet.
@@ -56,7 +58,7 @@ def find(pixels: Pixels, diameter_px: float) -> Finds:
     peaks = np.reshape(peaks, (-1, 2)).astype(int)
     strength = energy[peaks[:, 0], peaks[:, 1]]
     order = np.argsort(-strength, kind="stable")
-    xy = (_between_pixels(energy, peaks[order])[:, ::-1] + 0.5) * (2 * step) - 0.5
+    xy = (_between_pixels(energy, peaks[order])[:, ::-1] + 0.5) * cell - 0.5
     return Finds(xy[_distinct(xy, strength[order], diameter_px)], noise)
 
 

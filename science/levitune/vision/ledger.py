@@ -19,7 +19,7 @@ _BATCH_ROWS = 50_000  # bounds the matched filter's working memory
 
 
 class Ledger:
-    """About a hundred bytes for each object in each frame."""
+    """About a hundred bytes for each tracer in each frame, and a third of that for the rest."""
 
     def __init__(self, window: Window) -> None:
         self._window = window
@@ -31,35 +31,39 @@ class Ledger:
                 ("xy", np.float32, 2),
                 ("size_px", np.float32),
                 ("asymmetry", np.float32),
-                ("profile", np.float32, len(window.radii_px)),
+                ("profile", np.int32),  # its place among the profiles, for accepted rows
             ]
         )
-        self._bytes = bytearray()
-        self.frames = 0
+        self._bytes, self._profiles = bytearray(), bytearray()
+        self._accepted = 0
 
     def add(
         self, time_s: float, labels: Pixels, verdicts: Pixels, fits: Fits, sizes: Floats
     ) -> None:
         rows = np.empty(len(labels), self._row)
         rows["time_s"], rows["label"], rows["verdict"] = time_s, labels, verdicts
-        rows["xy"], rows["profile"] = fits.state[:, :2], fits.profiles
+        accepted = verdicts == Verdict.ACCEPTED
+        rows["xy"], rows["profile"] = fits.state[:, :2], self._accepted + np.cumsum(accepted) - 1
+        self._profiles += fits.profiles[accepted].astype(np.float32).tobytes()
+        self._accepted += int(accepted.sum())
         rows["size_px"], rows["asymmetry"] = sizes, fits.asymmetry
         self._bytes += rows.tobytes()
-        self.frames += 1
         if len(self._bytes) > MAX_SIGHTINGS * self._row.itemsize:
             raise InputError(
                 f"The footage holds more than {MAX_SIGHTINGS:,} sightings (objects × frames), "
                 "the limit. Split or crop it."
             )
 
-    def close(self, matched: bool) -> tuple[Arrays, dict[str, Counter[str]], list[Mark]]:
+    def close(
+        self, frames: int, matched: bool
+    ) -> tuple[Arrays, dict[str, Counter[str]], list[Mark]]:
         """The table, the counts of what is left out of it, and a mark for each object."""
         rows = np.frombuffer(self._bytes, self._row)
         order = np.argsort(rows["label"], kind="stable")
         objects = np.split(order, np.flatnonzero(np.diff(rows["label"][order])) + 1)
         objects = [track for track in objects if len(track)]
         usable = [track[rows["verdict"][track] == Verdict.ACCEPTED] for track in objects]
-        verdicts = np.array([self._verdict(rows, track) for track in objects], int)
+        verdicts = np.array([self._verdict(rows, track, frames) for track in objects], int)
 
         kept = np.flatnonzero(verdicts == Verdict.ACCEPTED)
         sizes = self._sizes(rows, [usable[i] for i in kept], matched)
@@ -84,7 +88,7 @@ class Ledger:
         ]
         return table, {"tracks": _reasons(verdicts), "rows": _reasons(within)}, marks
 
-    def _verdict(self, rows: Pixels, track: Pixels) -> Verdict:
+    def _verdict(self, rows: Pixels, track: Pixels, frames: int) -> Verdict:
         verdicts = rows["verdict"][track]
         counts = np.bincount(verdicts, minlength=len(Verdict))
         # A speck or a clump that passes now and then is still not a tracer.
@@ -94,10 +98,10 @@ class Ledger:
         # Sinking hides a clump's shape, and fades the tracers until a speck is their equal.
         outshone = verdicts == Verdict.TOO_FAINT
         lopsided = (verdicts == Verdict.NOT_ROUND) & (rows["asymmetry"][track] < HOPELESS)
-        for doubt, frames in ((Verdict.TOO_FAINT, outshone), (Verdict.NOT_ROUND, lopsided)):
-            if verdicts[0] == doubt and frames.sum() > max(2, len(track) / 10):
+        for doubt, shown in ((Verdict.TOO_FAINT, outshone), (Verdict.NOT_ROUND, lopsided)):
+            if verdicts[0] == doubt and shown.sum() > max(2, len(track) / 10):
                 return doubt
-        if counts[Verdict.ACCEPTED] < min(_MIN_FRAMES, (self.frames + 2) // 2):
+        if counts[Verdict.ACCEPTED] < min(_MIN_FRAMES, (frames + 2) // 2):
             return Verdict(int(counts.argmax())) or Verdict.TOO_BRIEF
         asymmetry = np.sort(rows["asymmetry"][track[verdicts == Verdict.ACCEPTED]])
         return Verdict.NOT_ROUND if asymmetry[len(asymmetry) // 2] > ROUND else Verdict.ACCEPTED
@@ -106,11 +110,12 @@ class Ledger:
         sizes = [rows["size_px"][track].astype(float) for track in tracks]
         if not matched or not tracks:
             return sizes
+        stored = np.frombuffer(self._profiles, np.float32).reshape(self._accepted, -1)
         ends = np.cumsum([len(track) for track in tracks])
         batch = (ends - 1) * (1 + ends[-1] // _BATCH_ROWS) // ends[-1]
         for first, last in pairwise([0, *(np.flatnonzero(np.diff(batch)) + 1), len(tracks)]):
             starts = np.cumsum([0, *(len(track) for track in tracks[first : last - 1])])
-            profiles = rows["profile"][np.concatenate(tracks[first:last])].astype(float)
+            profiles = stored[rows["profile"][np.concatenate(tracks[first:last])]].astype(float)
             better = denoised(np.concatenate(sizes[first:last]), profiles, starts, self._window)
             sizes[first:last] = np.split(better, starts[1:])
         return sizes

@@ -45,7 +45,7 @@ def forms(window: Window) -> Forms:
     basis = sum(_spline((side * r[:, None] - window.radii_px) / window.knot_px) for side in (1, -1))
     assert isinstance(basis, np.ndarray)
     ties = np.diff(np.eye(len(window.radii_px)), axis=0)
-    noise = np.linalg.inv(basis.T @ (area[:, None] * basis) + 0.01 * ties.T @ ties)
+    noise = np.linalg.inv(basis.T @ (area[:, None] * basis) + 0.01 * ties.T @ ties).astype(float)
     # A Gaussian blur of the image, as it acts on a radial profile.
     blur = r * np.exp(-0.5 * ((r[:, None] - r) / _BLUR_PX) ** 2) * i0e(np.outer(r, r) / _BLUR_PX**2)
     smooth = blur / blur.sum(axis=1, keepdims=True) @ basis

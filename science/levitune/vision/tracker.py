@@ -54,7 +54,7 @@ class Tracker:
     def finish(self) -> Tracks:
         """The tracks so far. If there are no tracers the table is empty."""
         measuring = self._measuring or _Measuring(self._settings, 17)
-        table, left_out, marks = measuring.close()
+        table, left_out, marks = measuring.close(self._frames)
         diameter_px = measuring.window.diameter_px if self._measuring else None
         return Tracks(
             table=table,
@@ -97,8 +97,8 @@ class _Measuring:
             self._dark = is_dark(fits.profiles, self.window)
         return trackpy_size_px(pixels, fits.state[:, :2], self.window, self._dark)
 
-    def close(self) -> tuple[Arrays, dict[str, Counter[str]], list[Mark]]:
-        return self._ledger.close(matched=self._settings.size == "profile")
+    def close(self, frames: int) -> tuple[Arrays, dict[str, Counter[str]], list[Mark]]:
+        return self._ledger.close(frames, matched=self._settings.size == "profile")
 
 
 def prepared(pixels: Pixels) -> Pixels:

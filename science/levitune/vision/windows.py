@@ -17,6 +17,7 @@ SIGNIFICANT = 80.0
 ROUND = 0.35
 """The most asymmetry that one tracer shows. Two that touch show more."""
 _STARTS = 10
+_LEAST_GREY_LEVELS = 5
 
 
 @dataclass(frozen=True)
@@ -93,7 +94,10 @@ def fit(pixels: Pixels, state: Floats, window: Window, noise: float) -> Fits:
 
 
 def acquire(pixels: Pixels, xy: Floats, window: Window, noise: float) -> Fits:
-    """Fit from rough positions. Fine rings can trap a centre, so poor fits start again nearby."""
+    """Fit what lies near rough positions.
+
+    Fine rings can trap a centre, so poor fits start again nearby.
+    """
     start = np.column_stack([xy, np.zeros_like(xy)])
     fits = fit(pixels, start, window, noise)
     poor = np.flatnonzero((fits.asymmetry > ROUND / 2) | (fits.signal == 0))
@@ -106,4 +110,7 @@ def acquire(pixels: Pixels, xy: Floats, window: Window, noise: float) -> Fits:
         better = again.signal[best] > fits.signal[poor]
         for column, retried in zip(fits, again, strict=True):
             column[poor[better]] = retried[best[better]]
-    return fits
+    if pixels.dtype.kind == "f":
+        return fits
+    # Compression wipes out noise, and leaves blotches that would stand far above what is left.
+    return fits.take(np.ptp(fits.profiles[:, 1:-2], axis=1) > _LEAST_GREY_LEVELS)

@@ -45,8 +45,7 @@ def read(path: Path) -> Iterator[Source]:
 def _merged(channels: list[Pixels]) -> Pixels:
     if len(channels) == 1:
         return channels[0]
-    mean: Pixels = np.mean([grey(channel) for channel in channels], axis=0, dtype=np.float32)
-    return mean
+    return np.asarray(np.mean([grey(channel) for channel in channels], axis=0), np.float32)
 
 
 def _planes(path: Path, tiff: tifffile.TiffFile) -> tuple[int, Iterator[Pixels]]:
@@ -85,7 +84,7 @@ def _following_plane(tiff: tifffile.TiffFile, index: int) -> Pixels:
 
 
 def _plane(path: Path, page: tifffile.TiffPage | tifffile.TiffFrame) -> Pixels:
-    check_shape(path, page.keyframe.imagelength, page.keyframe.imagewidth)
+    check_shape(path, *page.shaped[2:4])
     return _samples_last(page.asarray(maxworkers=1), page.axes)
 
 
