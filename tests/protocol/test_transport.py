@@ -109,6 +109,17 @@ async def test_a_client_with_an_unlisted_key_is_refused(echoer):
     assert not echoer.heard
 
 
+async def test_nothing_is_queued_for_later_while_a_client_waits_to_connect(echoer):
+    with echoer.dial() as client:
+        waiting = asyncio.create_task(client.connected())
+        await asyncio.sleep(0)
+        assert not client.send(encode(Urgent(), id=1))
+        await waiting
+        assert client.send(encode(Urgent(), id=2))
+        await until(lambda: echoer.heard)
+    assert [id for _, id in echoer.heard] == [2]
+
+
 async def handshake(echoer, key=None, server_key=None):
     """How the handshake of a plain pyzmq client ends, after it has tried to send."""
     with zmq.asyncio.Context() as context, context.socket(zmq.DEALER) as socket:

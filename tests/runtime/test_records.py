@@ -69,8 +69,7 @@ def test_data_that_reached_the_disk_before_a_crash_are_counted_and_not_retaken(l
 
     writer = Writer(lab.path)
     writer.observed(1, Observation(setting, {"y": y}, elapsed_s=1.0))
-    run_loop(writer.flush())
-    writer.close(events.Ended(outcome="failed", reason="a power cut", output="unconfirmed"))
+    writer.close()
     assert lab.output_on
 
     assert carry_on(lab.path) == expected
@@ -89,10 +88,10 @@ def test_a_reader_follows_a_run_and_finds_its_latest_picture(lab):
         writer.intended(attempt, {"x": 1.0})
         writer.add(events.Failed(attempt=attempt, reason="nothing in view"))
     write_preview(lab.path / "attempts" / "0001", Preview(frame=np.eye(4), marks=marks))
-    writer.wait()
+    run_loop(writer.flush())
     assert run.refresh() and (run.completed, len(run.failures)) == (0, 2)
     assert run.preview().marks == marks and run.preview().frame.trace() == 4
-    writer.close(events.Ended(outcome="failed", reason="nothing in view", output=None))
+    writer.close()
 
 
 @pytest.mark.parametrize(

@@ -21,11 +21,13 @@ def test_losing_the_supervisor_switches_off_and_resume_keeps_every_experiment(la
 
     lab.supervisor.suspend()
     until(lambda: not lab.output_on)
+    lab.block("infer")
+    lab.release("measure")
+    until((lab.folder / "read-while-off").exists)  # that reading must not count
     lab.supervisor.resume()
-    lab.reach("measure")
-    assert "source lost touch" in lab.run.failures[0].reason
+    lab.reach("infer")
+    assert "the source" in lab.run.failures[0].reason
 
-    lab.advance("measure", to="infer")
     until(lambda: lab.completed() == 1)
     frozen = lab.actor("designer")
     frozen.suspend()
@@ -77,7 +79,9 @@ def test_pause_holds_with_the_output_off_and_stop_does_not_wait_for_the_acquisit
     with pytest.raises(RunError, match="cannot pause"):
         lab.control("pause")
 
-    lab.resume("--experiments", 4)
+    with pytest.raises(InputError, match=r"'toy\.reach' cannot change.*run\.reserve_mb"):
+        carry_on(lab.path, changes={"toy.reach": "1"})
+    lab.resume("--experiments", 4, "--set", "run.reserve_mb=1")
     lab.reach("measure")
     lab.supervisor.send_signal(signal.SIGINT)
     assert lab.finish() == 130
@@ -86,3 +90,4 @@ def test_pause_holds_with_the_output_off_and_stop_does_not_wait_for_the_acquisit
 
     lab.release("measure")
     assert carry_on(lab.path) == undisturbed_result(lab.folder, 4)
+    assert lab.run.settings["run"]["reserve_mb"] == 1

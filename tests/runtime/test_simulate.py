@@ -7,9 +7,8 @@ import sys
 import tifffile
 from tests.runtime.harness import SMALL_RIG
 
-from levitune.bayes.campaign import Campaign
+from levitune import api
 from levitune.bayes.progress import Result
-from levitune.experiments.registry import kind_of
 
 
 def test_simulate_prints_the_result_alone_and_leaves_a_run_that_reproduces_it(lab):
@@ -32,8 +31,4 @@ def test_simulate_prints_the_result_alone_and_leaves_a_run_that_reproduces_it(la
     assert run.preview(2).marks and "simulation" not in run.settings
     assert run.timings(2)["last_frame"] < run.timings(2)["designed"]
 
-    kind = kind_of(run.settings)
-    again = Campaign(kind.science(), seed=run.seed, stop=kind.settings.stop)
-    for observation in run.observations():
-        again.tell(observation)
-    assert again.result().parameters == result.parameters and again.result().next == result.next
+    assert api.analyze(lab.path).result == result

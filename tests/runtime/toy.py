@@ -84,7 +84,9 @@ class Source(Actor[Options]):
 
     @handles(ReadLevel)
     async def read_level(self, request):
-        return Level(on=(self.config.bench / "on").exists())
+        if not (on := (self.config.bench / "on").exists()):
+            (self.config.bench / "read-while-off").touch()
+        return Level(on=on)
 
 
 class Readings(Message):

@@ -115,12 +115,7 @@ class Acquisition:
         self.stage("acquiring")
         self.timings, self._began = {}, time.perf_counter()
         try:
-            observation = await self._crew.undisturbed(self.kind.acquire(self, setting))
-            if observation.elapsed_s is None:
-                observation = replace(
-                    observation, elapsed_s=time.perf_counter() - self._rig_time_zero
-                )
-            self._request(observation)
+            observation = await self._crew.undisturbed(self._measure(setting))
         except asyncio.CancelledError:
             self._fail("the run was stopped during the acquisition")
             raise
@@ -135,6 +130,13 @@ class Acquisition:
         self._holding.spawn(self._aside(self.kind.between(self, setting), "could not hold"))
         self._saving.spawn(self._save())
         return observation
+
+    async def _measure(self, setting: Setting) -> Observation:
+        observation = await self.kind.acquire(self, setting)
+        await self._crew.confirm_sessions()
+        if observation.elapsed_s is None:
+            observation = replace(observation, elapsed_s=time.perf_counter() - self._rig_time_zero)
+        return self._request(observation).observation
 
     async def _judge(self, observation: Observation) -> Unusable | None:
         self.stage("inferring")

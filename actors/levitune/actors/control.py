@@ -34,7 +34,8 @@ async def control(path: Path, action: Action = "status") -> Status:
             return await _ask(_read_control_file(path), Command(action=action))
     status = _from_journal(path)
     if action != "status":
-        raise RunError(f"cannot {action} {path}: {status.message}")
+        doubt = "" if status.output in (None, "off") else ". Check that the output is off."
+        raise RunError(f"cannot {action} {path}: {status.message}{doubt}")
     return status
 
 
@@ -66,9 +67,9 @@ def _from_journal(path: Path) -> Status:
             str(run.ending.outcome),
             f"the run {run.ending.outcome}: {run.ending.reason}",
         )
-    elif claimed:
+    elif claimed and (path / layout.CONTROL).exists():
         stage, message = "unresponsive", "its supervisor does not answer"
-    elif not run.opened:
+    elif claimed or not run.opened:
         stage, message = "starting", "the run has not begun yet"
     else:
         stage, message = "interrupted", "the run was interrupted; `levitune resume` carries it on"

@@ -16,7 +16,7 @@ from levitune.actors.tasks import Tasks
 from levitune.experiments.kind import ActorSpec
 from levitune.experiments.settings import Supervision
 from levitune.protocol.keys import KeyPair
-from levitune.protocol.messages import Output, Reply, Request, State
+from levitune.protocol.messages import Output, Ping, Reply, Request, State
 from levitune.records.events import Event, Noted
 
 T = TypeVar("T")
@@ -108,6 +108,12 @@ class Crew:
             raise Interrupted(reason) from None
         finally:
             del self._guarded[task]
+
+    async def confirm_sessions(self) -> None:
+        """Hardware may have made itself safe a moment ago, and the news may not have come yet."""
+        for post in self.rig:
+            if post.hardware:
+                await post.call(Ping())
 
     async def make_safe(self, *, hardware_only: bool = False) -> None:
         """Never raises: `output` tells how it went."""

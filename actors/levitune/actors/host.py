@@ -14,9 +14,11 @@ from levitune.protocol.calls import Gate
 from levitune.protocol.codec import Envelope, Frame, Kind, ProtocolError, encode
 from levitune.protocol.messages import (
     Ack,
+    Done,
     Failure,
     MakeSafe,
     Message,
+    Ping,
     Report,
     Request,
     Start,
@@ -43,7 +45,7 @@ class Host:
         self._work = Tasks()
         """Abandoned whenever the actor is made safe."""
         self._duties = Tasks()
-        known: list[type[Request[Any]]] = [Start, MakeSafe, *actor_type.requests]
+        known: list[type[Request[Any]]] = [Start, Ping, MakeSafe, *actor_type.requests]
         self._requests = {request.__name__: request for request in known}
 
     @property
@@ -66,6 +68,9 @@ class Host:
             answer(Failure(cause="refused", message=str(error)))
             raise
         answer(Ack(), "ack")
+        if isinstance(request, Ping):
+            answer(Done())
+            return
         if isinstance(request, Start):
             task = self._duties.spawn(self._start(request))
         elif isinstance(request, MakeSafe):

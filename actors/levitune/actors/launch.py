@@ -32,7 +32,7 @@ class Ticket(Message):
     """It comes through a pipe, because other users can read arguments."""
 
     role: Role
-    actor: str
+    actor: str | tuple[str, ...]
     supervisor: Peer
     key: KeyPair
     callers: list[Key]
@@ -93,4 +93,4 @@ def main() -> None:
     ticket = Ticket.model_validate_json(line)
     log_to(logging.StreamHandler())
     structlog.get_logger().info("starting", role=ticket.role, pid=os.getpid())
-    run_loop(_serve(ticket, pkgutil.resolve_name(ticket.actor), parent))
+    run_loop(_serve(ticket, pkgutil.resolve_name(str(ticket.actor)), parent))

@@ -25,9 +25,12 @@ _WORKING_CPU_SHARE = 0.01
 class Process:
     def __init__(self, ticket: Ticket, log_path: Path) -> None:
         self._log_path = log_path
+        program = ticket.actor
+        if isinstance(program, str):
+            program = sys.executable, "-P", "-u", "-c", _PROGRAM, f"levitune-{ticket.role}"
         with log_path.open("ab") as log:
             self._popen = subprocess.Popen(
-                [sys.executable, "-P", "-u", "-c", _PROGRAM, f"levitune-{ticket.role}"],
+                program,
                 stdin=subprocess.PIPE,
                 stdout=log,
                 stderr=log,

@@ -9,7 +9,7 @@ import queue
 import shutil
 import signal
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -22,7 +22,7 @@ from levitune.actors.versions import levitune_version, versions
 from levitune.base.errors import InputError, RunError
 from levitune.bayes.progress import Result
 from levitune.experiments.kind import Simulated
-from levitune.experiments.registry import Plan, exactly, import_from, kind_of
+from levitune.experiments.registry import Plan, amended, exactly, import_from, kind_of
 from levitune.protocol.sockets import run_loop
 from levitune.records import events, layout
 from levitune.records.opening import claimed, create_run, require_space, require_unused, space_for
@@ -32,20 +32,26 @@ OnResult = Callable[[Result], None]
 OnNote = Callable[[str], None]
 
 
+def require_possible(plan: Plan, path: Path) -> None:
+    """Whatever can be found wrong before anything is made or started."""
+    kind, count = plan.kind, plan.kind.settings.stop.count
+    kind.actors(plan.seed, plan.simulation)
+    require_unused(path)
+    needed = space_for(count, kind.bytes_per_experiment(), kind.settings.run.reserve_mb)
+    require_space(path, needed, f"the run's {count} experiments")
+
+
 def conduct(
     plan: Plan, path: Path, on_result: OnResult | None = None, on_note: OnNote | None = None
 ) -> Result:
     """Run to the end in a new directory. `on_result` hears of each cycle once it is on disk."""
-    kind, settings, existed = plan.kind, plan.kind.settings, path.exists()
-    kind.actors(plan.seed, plan.simulation)  # missing settings are found before anything is made
-    require_unused(path)
-    count = settings.stop.count
-    needed = space_for(count, kind.bytes_per_experiment(), settings.run.reserve_mb)
-    require_space(path, needed, f"the run's {count} experiments")
+    settings, existed = plan.kind.settings, path.exists()
+    require_possible(plan, path)
     created = events.Created(
         seed=plan.seed,
         settings=settings.model_dump(mode="json"),
         simulation=plan.simulation.truth if plan.simulation else None,
+        real_time=bool(plan.simulation and plan.simulation.real_time),
         folder=str(plan.folder or Path.cwd()),
         versions=versions(),
     )
@@ -72,8 +78,9 @@ def carry_on(
     on_note: OnNote | None = None,
     *,
     experiments: int | None = None,
+    changes: Mapping[str, str] | None = None,
 ) -> Result:
-    """Resume a run. `experiments` replaces its stopping rules with that total."""
+    """Resume a run. `experiments` replaces its stopping rules; `changes` are by dotted key."""
     run = Run(path)
     with claimed(path):
         (path / layout.CONTROL).unlink(missing_ok=True)
@@ -89,8 +96,9 @@ def carry_on(
         end_leftovers(run.processes)
         import_from(run.settings_folder)
         stop = {} if experiments is None else {"stop": exactly(experiments).model_dump()}
-        simulation = None if run.simulation is None else Simulated(run.simulation)
-        plan = Plan(kind_of({**run.settings, **stop}, path), run.seed, simulation)
+        simulation = None if run.simulation is None else Simulated(run.simulation, run.real_time)
+        settings = amended({**run.settings, **stop}, changes or {})
+        plan = Plan(kind_of(settings, path), run.seed, simulation)
         return _attend(plan, path, _Listener(on_result, on_note))
 
 

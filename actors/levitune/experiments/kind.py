@@ -20,8 +20,9 @@ class ActorSpec:
     """One process to launch."""
 
     role: str
-    actor: str
-    """Its class, as ``module:Class``. Only that process imports it."""
+    actor: str | tuple[str, ...]
+    """Its class, as ``module:Class``, which only that process imports. Or else the command line of
+    a program that speaks the wire protocol."""
     config: BaseModel | Mapping[str, Any] = field(default_factory=dict)
     calls: tuple[str, ...] = ()
     """The roles that it may call directly."""
@@ -79,6 +80,8 @@ class Kind(ABC, Generic[S]):
     Settings: ClassVar[type[RunSettings]] = RunSettings
     simulation_model: ClassVar[str | None] = None
     """The model that validates ``[simulation]``, as ``module:Class``."""
+    changeable: ClassVar[tuple[str, ...]] = ()
+    """Dotted keys that a resumed run may be given anew, since the data do not depend on them."""
 
     def __init__(self, settings: S) -> None:
         self.settings = settings

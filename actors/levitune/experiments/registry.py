@@ -13,6 +13,7 @@ from pydantic import BaseModel
 from levitune.base.errors import InputError
 from levitune.bayes.stopping import MAX_EXPERIMENTS, Stop
 from levitune.experiments.kind import Kind, Simulated
+from levitune.experiments.settings import Supervision
 from levitune.inputs.settings_file import read_toml, validate
 
 KINDS = {
@@ -79,6 +80,22 @@ def kind_of(settings: Mapping[str, Any], source: str | Path = "the run's setting
     """The kind for settings that are already resolved, such as those of a run."""
     kind = _kind_class(settings.get("experiment"), source)
     return kind(validate(kind.Settings, settings, source))
+
+
+def amended(settings: Mapping[str, Any], changes: Mapping[str, str]) -> dict[str, Any]:
+    """A run's settings with new values for dotted keys. An empty value restores the default."""
+    own = _kind_class(settings.get("experiment"), "the run's settings").changeable
+    allowed = [*(f"run.{key}" for key in Supervision.model_fields), "network.listen", *own]
+    result = dict(settings)
+    for name, value in changes.items():
+        if name not in allowed:
+            raise InputError(
+                f"{name!r:.60} cannot change during a run. These can: {', '.join(allowed)}"
+            )
+        section, key = name.split(".")
+        kept = {k: v for k, v in (result[section] or {}).items() if k != key}
+        result[section] = {**kept, key: value} if value else kept
+    return result
 
 
 def exactly(experiments: int) -> Stop:

@@ -23,6 +23,7 @@ class Created(Event):
     seed: int
     settings: dict[str, JsonValue]
     simulation: dict[str, JsonValue] | None
+    real_time: bool = False
     folder: str | None
     """Where the settings file was, and with it any module of the user's."""
     versions: dict[str, str]

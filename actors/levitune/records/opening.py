@@ -38,13 +38,14 @@ def claimed(path: Path) -> Iterator[None]:
 
 
 def is_claimed(path: Path) -> bool:
-    if not (path / layout.CONTROL).exists():
+    if not is_run(path):
         return False
     try:
         with filelock.FileLock(path / layout.LOCK, timeout=0):
             return False
     except OSError as error:
-        return isinstance(error, filelock.Timeout)
+        # Another user's lock cannot even be tried.
+        return isinstance(error, filelock.Timeout) or (path / layout.CONTROL).exists()
 
 
 def require_unused(path: Path) -> None:

@@ -26,6 +26,7 @@ class Run:
     settings: dict[str, Any]
     """Resolved, and without ``[simulation]``."""
     simulation: dict[str, Any] | None
+    real_time: bool
     versions: dict[str, str]
     settings_folder: Path | None
 
@@ -64,6 +65,7 @@ class Run:
             case events.Created():
                 self.seed, self.started, self.versions = event.seed, event.at, event.versions
                 self.settings, self.simulation = event.settings, event.simulation
+                self.real_time = event.real_time
                 self.settings_folder = Path(event.folder) if event.folder else None
             case events.Opened():
                 self.opened, self.ending = True, None

@@ -32,11 +32,13 @@ class Writer:
         self._journal = Journal(path / layout.JOURNAL)
         self._thread = ThreadPoolExecutor(1, thread_name_prefix="records")
         self._error: Exception | None = None
-        self._thread.submit(import_module, "levitune.inputs.csv_file")  # before it is waited for
 
     def add(self, event: events.Event) -> None:
         self._queue(partial(self._journal.append, event))
         self._queue(partial(self._on_written, event))
+
+    def secret(self, name: str, text: str) -> None:
+        self._queue(partial(files.write_text, self.path / name, text, private=True))
 
     def intended(self, attempt: int, setting: Setting) -> None:
         folder = layout.attempt_folder(self.path, attempt)
@@ -50,6 +52,9 @@ class Writer:
             f"# As resolved for this run, which has seed {self.run.seed}.\n{tomli_w.dumps(whole)}"
         )
         self._queue(partial(files.write_text, self.path / layout.SETTINGS, text))
+        self._thread.submit(
+            import_module, "levitune.inputs.csv_file"
+        )  # before a table waits for it
 
     def observed(self, attempt: int, observation: Observation) -> None:
         folder = layout.attempt_folder(self.path, attempt)
@@ -114,13 +119,13 @@ class Writer:
         if self._error is not None:
             raise self._error
 
-    def wait(self) -> None:
-        self._thread.submit(self.run.refresh).result()
+    async def end(self, ending: events.Ended) -> None:
+        """It is tried even after a write has failed. Without it, the run reads as interrupted."""
+        with suppress(sqlite3.Error):
+            await asyncio.wrap_future(self._thread.submit(self._journal.append, ending))
 
-    def close(self, ending: events.Ended) -> None:
+    def close(self) -> None:
         self._thread.shutdown()
-        with suppress(sqlite3.Error):  # on a full disk the run simply reads as interrupted
-            self._journal.append(ending)
         self._journal.close()
 
     def _queue(self, write: Callable[[], None]) -> None:

@@ -1,17 +1,23 @@
 """What simulate, run and resume share: options, the live page, progress and the summary."""
 
+import sys
 import time
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import nullcontext, redirect_stdout
+from dataclasses import dataclass
+from functools import partial
 from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from levitune.base.errors import RunError
+
 if TYPE_CHECKING:
     from levitune.actors.session import OnNote, OnResult
     from levitune.bayes.progress import Result
+    from levitune.experiments.registry import Plan
 
 Experiments = Annotated[
     int | None,
@@ -31,44 +37,46 @@ RunDirectory = Annotated[Path, typer.Argument(metavar="DIR", help="The run direc
 RUNS = Path("runs")
 
 
-def new_directory(out: Path | None) -> Path:
-    from levitune.records.opening import require_unused
+@dataclass(frozen=True)
+class Showing:
+    as_json: bool
+    page: bool
+    port: int
 
-    if out is not None:
-        require_unused(out)
-        return out
+    def begin(self, read_plan: "Callable[[], Plan]", out: Path | None) -> None:
+        from levitune.actors.session import conduct, require_possible
+
+        path = out or _dated_directory()
+        with redirect_stdout(sys.stderr):  # a user's module may print as it is imported
+            require_possible(plan := read_plan(), path)
+        verb = "Simulating" if plan.simulation else "Running"
+        heading = f"{verb} with seed {plan.seed}, into {path}. Ctrl-C stops it safely."
+        self.watch(path, partial(conduct, plan, path), heading)
+
+    def watch(self, path: Path, go: "Callable[[OnResult, OnNote], Result]", heading: str) -> None:
+        """Show a run as `go` carries it out."""
+        from levitune.cli.output import Printer
+        from levitune.records.reader import Run, is_run
+        from levitune.web.launch import live_page
+
+        printer = Printer(self.as_json)
+        with live_page(path, port=self.port) if self.page else nullcontext() as address:
+            printer.say(heading + (f"\nLive page: {address}" if address else ""))
+            try:
+                with redirect_stdout(sys.stderr) if self.as_json else nullcontext():
+                    result = go(printer.progress, lambda note: printer.say(f"     Note: {note}"))
+            except (KeyboardInterrupt, RunError):
+                if is_run(path) and Run(path).attempts:
+                    printer.say(f"The data so far are kept. Carry on with: levitune resume {path}")
+                raise
+            printer.final(result)
+
+            from levitune.figures.summary import save_summary
+
+            printer.say(f"Figure: {save_summary(path)}. Full report: levitune report {path}")
+
+
+def _dated_directory() -> Path:
     stamp = time.strftime("%Y%m%d-%H%M%S")
     names = (RUNS / (f"{stamp}-{n}" if n > 1 else stamp) for n in count(1))
     return next(path for path in names if not path.exists())
-
-
-def watch(
-    path: Path,
-    go: "Callable[[OnResult, OnNote], Result]",
-    *,
-    heading: str,
-    as_json: bool,
-    page: bool,
-    port: int,
-) -> None:
-    """Show a run as `go` carries it out."""
-    from levitune.cli.output import Printer
-    from levitune.records.reader import is_run
-    from levitune.web.launch import live_page
-
-    printer = Printer(as_json)
-    with ExitStack() as stack:
-        printer.say(heading)
-        if page:
-            printer.say(f"Live page: {stack.enter_context(live_page(path, port=port))}")
-        try:
-            result = go(printer.progress, lambda note: printer.say(f"     Note: {note}"))
-        except KeyboardInterrupt:
-            if is_run(path):
-                printer.say(f"Stopped safely. Carry on with: levitune resume {path}")
-            raise
-        printer.final(result)
-
-        from levitune.figures.summary import save_summary
-
-        printer.say(f"Figure: {save_summary(path)}. For the full report: levitune report {path}")

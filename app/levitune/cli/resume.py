@@ -5,7 +5,8 @@ from typing import Annotated
 
 import typer
 
-from levitune.cli.loop import Page, Port, RunDirectory, watch
+from levitune.base.errors import InputError
+from levitune.cli.loop import Page, Port, RunDirectory, Showing
 from levitune.cli.options import Json
 
 
@@ -14,6 +15,14 @@ def resume(
     experiments: Annotated[
         int | None,
         typer.Option(metavar="N", help="Go on to N experiments in all, even if it had finished."),
+    ] = None,
+    change: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--set",
+            metavar="KEY=VALUE",
+            help="Change a setting that the data do not depend on, such as run.reserve_mb.",
+        ),
     ] = None,
     page: Page = True,
     port: Port = 0,
@@ -27,5 +36,11 @@ def resume(
     done = Run(directory).completed
     with claimed(directory):
         heading = f"Resuming {directory} after {done} experiment{'s' * (done != 1)}"
-    go = partial(carry_on, directory, experiments=experiments)
-    watch(directory, go, heading=heading, as_json=as_json, page=page, port=port)
+    changes = {}
+    for text in change or ():
+        key, equals, value = text.partition("=")
+        if not equals:
+            raise InputError(f"--set takes KEY=VALUE, not {text!r}")
+        changes[key.strip()] = value.strip()
+    go = partial(carry_on, directory, experiments=experiments, changes=changes)
+    Showing(as_json, page, port).watch(directory, go, heading)

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from levitune.cli.loop import Experiments, Out, Page, Port, new_directory, watch
+from levitune.cli.loop import Experiments, Out, Page, Port, Showing
 from levitune.cli.options import Json, Seed
 
 
@@ -22,13 +22,7 @@ def run(
     as_json: Json = False,
 ) -> None:
     """Run the closed loop on real instruments."""
-    from levitune.actors.session import conduct
     from levitune.experiments.registry import read_plan
 
-    plan = read_plan(config, seed=seed, experiments=experiments)
-    plan.kind.actors(plan.seed, None)  # missing settings are reported before anything is announced
-    path = new_directory(out)
-    heading = f"Running with seed {plan.seed}, into {path}. Ctrl-C stops it safely."
-    watch(
-        path, partial(conduct, plan, path), heading=heading, as_json=as_json, page=page, port=port
-    )
+    read = partial(read_plan, config, seed=seed, experiments=experiments)
+    Showing(as_json, page, port).begin(read, out)

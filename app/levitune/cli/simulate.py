@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from levitune.cli.loop import Experiments, Out, Page, Port, new_directory, watch
+from levitune.cli.loop import Experiments, Out, Page, Port, Showing
 from levitune.cli.options import Config, Json, Seed
 
 
@@ -22,14 +22,9 @@ def simulate(
     as_json: Json = False,
 ) -> None:
     """Run the closed loop on a simulated rig."""
-    from levitune.actors.session import conduct
     from levitune.experiments.registry import read_plan
 
-    plan = read_plan(
-        config, simulated=True, seed=seed, experiments=experiments, real_time=real_time
+    read = partial(
+        read_plan, config, simulated=True, seed=seed, experiments=experiments, real_time=real_time
     )
-    path = new_directory(out)
-    heading = f"Simulating with seed {plan.seed}, into {path}"
-    watch(
-        path, partial(conduct, plan, path), heading=heading, as_json=as_json, page=page, port=port
-    )
+    Showing(as_json, page, port).begin(read, out)

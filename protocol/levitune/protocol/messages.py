@@ -107,6 +107,10 @@ class Start(Request[Report]):
     config: dict[str, JsonValue]
 
 
+class Ping(Request[Done]):
+    """Its answer proves that the session has lasted until now."""
+
+
 class MakeSafe(Request[Report]):
     """Abandon all work and switch every output off."""
 

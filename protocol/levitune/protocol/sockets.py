@@ -148,9 +148,10 @@ class Client(_End):
         return bool(int(self._socket.get(zmq.EVENTS)) & zmq.POLLOUT)
 
     async def connected(self) -> None:
-        poller = zmq.asyncio.Poller()
-        poller.register(self._socket, zmq.POLLOUT)
-        await poller.poll()
+        # Not the socket's own poll: while that is pending, a send is queued instead of refused.
+        wait_s = 0.001
+        while not self.is_connected:  # noqa: ASYNC110
+            await asyncio.sleep(wait_s := min(2 * wait_s, BEAT_S))
 
     def _deliver(self, frames: Sequence[zmq.Frame]) -> None:
         self._receive(decode([frame.buffer for frame in frames]))
