@@ -2,9 +2,9 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
-from pydantic import Field, field_validator
+from pydantic import Field, field_validator, model_validator
 
 from levitune.base.errors import InputError
 from levitune.bayes.contract import Observation, Science, Setting, Unusable
@@ -45,6 +45,16 @@ class LevitationSettings(RunSettings, CellSettings):
     @classmethod
     def _not_yet_filled_in(cls, section: Any) -> Any:
         return None if section == {} else section
+
+    @model_validator(mode="after")
+    def _curve_fits_the_tracking(self) -> Self:
+        measured_px = self.response and self.response.diameter_px
+        if measured_px and measured_px != self.tracking.diameter_px:
+            raise ValueError(
+                f"[response] holds only for tracking.diameter_px = {measured_px:g}; "
+                "set that, or delete [response] and calibrate again"
+            )
+        return self
 
     def require_generator(self) -> GeneratorSettings:
         if self.generator is None:
@@ -101,7 +111,8 @@ class Levitation(Kind[LevitationSettings]):
             generator = (self.settings.generator or _SIMULATED_GENERATOR).model_copy(
                 update={"driver": GENERATOR_DRIVER, "lift_s": 0.0}
             )
-            camera, rig = CameraSettings(driver=CAMERA_DRIVER), [rig_spec(seed, simulation)]
+            camera = CameraSettings(driver=CAMERA_DRIVER)
+            rig = [rig_spec(seed, simulation, self.settings.search.band_hz)]
         driven = ask.GeneratorConfig(generator=generator, band_hz=self.settings.search.band_hz)
         calls = tuple(spec.role for spec in rig)
         return [

@@ -113,7 +113,8 @@ def store(
     response.comment(
         f"From `levitune calibrate`, {time.strftime('%Y-%m-%d')}; repeat it after refocusing."
     )
-    for key, value in calibrated.calibration.response.model_dump(exclude_none=True).items():
+    curve = calibrated.calibration.response.model_copy(update={"diameter_px": diameter_px})
+    for key, value in curve.model_dump(exclude_none=True).items():
         response[key] = _wrapped(value) if isinstance(value, tuple) else value
     document["response"] = response
     if diameter_px:

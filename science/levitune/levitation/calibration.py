@@ -15,6 +15,8 @@ from levitune.levitation.settings import CellSettings, Response
 MOST_TRIALS = 6
 """Experiments spent on finding a firm hold."""
 _FIRM_SHORTFALL_S = 0.3
+_LOOSEST = 0.1
+_UNSEEN_UM = 3.0
 _GRID = 241
 _POINTS = 61
 _FLAT = 0.3  # of the steepest slope so far
@@ -79,30 +81,38 @@ def calibrate_fall(table: Arrays, settings: CellSettings, shortfall_s: float) ->
     curve = fit_curve(fall)
     speed_um_s = _speed_um_s(settings)
     present = np.count_nonzero(fall.frames[curve.used], axis=0)
-    time_s = np.linspace(0, fall.time_s[present >= present.max() / 2][-1], _GRID)
+    first_s, last_s = fall.time_s[present >= present.max() / 2][[0, -1]]
+    if (first_s - shortfall_s) * speed_um_s > _UNSEEN_UM:
+        raise InputError(
+            f"most tracers are first seen {first_s - shortfall_s:.2g} s into the fall, but rates "
+            "depend on the curve at the node; check --start and tracking.diameter_px, or raise "
+            "the focal plane"
+        )
+    time_s = np.linspace(0, last_s, _GRID)
     size_px = curve.size_px(time_s)
     uncertainty_px = float(np.sqrt(np.mean(curve.sd_px[fall.time_s <= time_s[-1]] ** 2)))
 
     end = _usable_end(size_px, curve.size_px(time_s, 1), 5 * uncertainty_px)
-    change_px = abs(size_px[end] - size_px[0])
-    if change_px < 5 * uncertainty_px:
+    if abs(size_px[end] - size_px[0]) < 5 * uncertainty_px:
         raise InputError(
             "size hardly changes with depth in this fall; focus about "
             f"{_BEST_FOCUS_UM:g} µm above the levitated tracers, or film a longer fall"
         )
+    depth_um = time_s * speed_um_s
+    near = depth_um <= min(_NEAR_UM, depth_um[end])
+    slope = np.sum(np.abs(np.diff(size_px[near]))) / depth_um[near][-1]
+    # Rates depend on the shape within a usual release. The same bend, carried over the whole
+    # range, is a larger share of the change in proportion to that range.
+    near_sd = uncertainty_px / (slope * depth_um[near][-1])
     fall_s = np.linspace(0, time_s[end], _POINTS)
     response = Response(
         fall_s=tuple(np.round(fall_s, 4)),
         size_px=tuple(np.round(curve.size_px(fall_s), 5)),
-        relative_sd=round(max(uncertainty_px / change_px, 0.002), 4),
+        relative_sd=round(min(near_sd * depth_um[end] / depth_um[near][-1], _LOOSEST), 4),
     )
-
-    depth_um = time_s * speed_um_s
     # Where size grows, whatever lies past the usable range says nothing about the focus.
     seen = slice(end + 1 if size_px[end] > size_px[0] else None)
     focal_plane_um, extrapolated = _focal_plane(depth_um[seen], size_px[seen], uncertainty_px)
-    near = depth_um <= min(_NEAR_UM, depth_um[end])
-    slope = np.sum(np.abs(np.diff(size_px[near]))) / depth_um[near][-1]
     calibration = Calibration(
         response=response,
         tracers=int(curve.used.sum()),

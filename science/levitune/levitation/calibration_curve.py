@@ -1,6 +1,6 @@
 """The common curve of size against time in a free fall: y = aᵢ + gᵢ h(t) for tracer i."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,10 @@ from levitune.base.values import Floats
 _MOST_BINS = 200
 _FEWEST_BINS = 12
 _BINS_PER_KNOT = 6
+# Slight on purpose: the stiffness that best predicts the sizes flattens the bend near the node,
+# and the rates come out high.
+_STIFFNESS = 5e-3
+_ROUNDS = 10
 _MAD_TO_SD = 1.4826
 _GAIN_RANGE = (0.5, 2.0)
 
@@ -87,8 +91,8 @@ def fit_curve(fall: Fall) -> Curve:
     height = np.interp(time_s, time_s[known], fall.size_px[first, known])
     gain = np.ones(len(seen))
     offset = np.sum(fall.frames * (fall.size_px - height), axis=1) / fall.frames.sum(axis=1)
-    candidates = used
-    for _ in range(8):
+    candidates, whole = used, fall
+    for _ in range(_ROUNDS):
         weight = fall.frames[used] * gain[used, None] ** 2 / fall.noise_px**2
         seen_px = (fall.size_px[used] - offset[used, None]) / gain[used, None]
         coefficients, covariance = _smooth(basis, seen_px, weight)
@@ -99,9 +103,17 @@ def fit_curve(fall: Fall) -> Curve:
         coefficients, covariance = shift + scale * coefficients, scale**2 * covariance
         offset, gain = offset - gain * shift / scale, gain / scale
         usual = (_GAIN_RANGE[0] < gain) & (gain < _GAIN_RANGE[1])
+        fall = _without_jumps(whole, offset[:, None] + gain[:, None] * (basis @ coefficients))
         used = candidates & usual & (misfit <= 2.5 * _middle(misfit[candidates & usual]))
     sd_px = np.sqrt(np.einsum("tk,kl,tl->t", basis, covariance, basis))
     return Curve(BSpline(knots, coefficients, 3), offset, gain, used, sd_px)
+
+
+def _without_jumps(fall: Fall, fitted_px: Floats) -> Fall:
+    """Leave out the frames in which the tracker caught a ring or a neighbour."""
+    miss_px = np.where(fall.frames > 0, np.abs(fall.size_px - fitted_px), np.nan)
+    usual_px = _MAD_TO_SD * np.nanmedian(miss_px, axis=1, keepdims=True)
+    return replace(fall, frames=np.where(miss_px > 4 * usual_px, 0, fall.frames))
 
 
 def _middle(values: Floats) -> float:
@@ -131,16 +143,11 @@ def _fit_tracers(fall: Fall, height: Floats) -> tuple[Floats, Floats, Floats]:
 
 
 def _smooth(basis: Floats, size_px: Floats, weight: Floats) -> tuple[Floats, Floats]:
-    """A penalised spline and its covariance. Its stiffness minimises the estimated risk (Cp)."""
+    """A penalised spline and its covariance."""
     normal = basis.T @ (weight.sum(axis=0)[:, None] * basis)
     pull = basis.T @ np.sum(weight * size_px, axis=0)
     bends = np.diff(np.eye(basis.shape[1]), 3, axis=0)
-    fits = []
-    for stiffness in np.trace(normal) * np.logspace(-5, 1, 13):
-        inverse = np.linalg.inv(normal + stiffness * bends.T @ bends)
-        residual = size_px - basis @ inverse @ pull
-        fits.append((np.sum(weight * residual**2) + 4 * np.trace(inverse @ normal), inverse))
-    inverse = min(fits, key=lambda fit: fit[0])[1]
+    inverse = np.linalg.inv(normal + _STIFFNESS * np.trace(normal) * bends.T @ bends)
     # Tracers wander and sink at their own speeds, so their scatter adds to the frames' noise.
     scores = (weight * (size_px - basis @ inverse @ pull)) @ basis
     return inverse @ pull, inverse + inverse @ scores.T @ scores @ inverse
