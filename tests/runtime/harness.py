@@ -79,7 +79,7 @@ class Lab:
         )
 
     def levitune(self, *arguments, name="levitune", prefix=(), env=None):
-        keys = str(self.folder / "keys")
+        keys, imports = str(self.folder / "keys"), os.pathsep.join([str(ROOT), *sys.path])
         with (
             (self.folder / f"{name}.out").open("w") as out,
             (self.folder / f"{name}.err").open("w") as err,
@@ -90,7 +90,7 @@ class Lab:
                 stdout=out,
                 stderr=err,
                 cwd=self.folder,
-                env={**os.environ, "PYTHONPATH": str(ROOT), "LEVITUNE_KEYS": keys, **(env or {})},
+                env={**os.environ, "PYTHONPATH": imports, "LEVITUNE_KEYS": keys, **(env or {})},
             )
         self._started.append(process)
         return process

@@ -1,6 +1,7 @@
 """Ask a run how it is going, or pause, continue or stop it, from any process on its machine."""
 
 import asyncio
+import time
 from contextlib import suppress
 from pathlib import Path
 
@@ -18,6 +19,8 @@ from levitune.records.opening import is_claimed
 from levitune.records.reader import Run
 
 __all__ = ["ControlFile", "Status", "control"]
+
+_OPENING_S = 5.0
 
 
 class ControlFile(Message):
@@ -62,14 +65,13 @@ def _from_journal(path: Path) -> Status:
     claimed, run = is_claimed(path), Run(path)
     # With no supervisor to ask, an output is off only if the journal says that it was seen to be.
     output = run.ending.output if run.ending else "unconfirmed" if run.has_output else None
+    stage: str
     if run.ending:
-        stage, message = (
-            str(run.ending.outcome),
-            f"the run {run.ending.outcome}: {run.ending.reason}",
-        )
+        stage, reason = run.ending.outcome, run.ending.reason
+        message = f"the run was {reason}" if stage == "stopped" else f"the run {stage}: {reason}"
     elif claimed and (path / layout.CONTROL).exists():
         stage, message = "unresponsive", "its supervisor does not answer"
-    elif claimed or not run.opened:
+    elif claimed or (not run.opened and time.time() - run.started < _OPENING_S):
         stage, message = "starting", "the run has not begun yet"
     else:
         stage, message = "interrupted", "the run was interrupted; `levitune resume` carries it on"

@@ -26,8 +26,8 @@ def claimed(path: Path) -> Iterator[None]:
         lock.acquire()
     except filelock.Timeout:
         raise InputError(
-            f"{path} is open in another levitune. See it with `levitune status`, or end it with "
-            "`levitune stop`."
+            f"{path} is open in another levitune. Use `levitune status`, `levitune pause "
+            "--continue` or `levitune stop`."
         ) from None
     except OSError as error:
         raise InputError(f"{path} cannot be written: {error.strerror}") from None

@@ -1,6 +1,7 @@
 """``levitune status``, ``pause`` and ``stop``."""
 
 import time
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -41,15 +42,19 @@ def pause(
 def stop(directory: Which = None, as_json: Json = False) -> None:
     """Switch the output off at once and end a run. It can be resumed."""
     path = directory or _find_run()
-    state, deadline = _ask(path, "stop"), time.monotonic() + _STOP_WITHIN_S
-    while state.stage not in ("stopped", "finished", "failed", "interrupted"):
-        if time.monotonic() > deadline:
+    deadline = time.monotonic() + _STOP_WITHIN_S
+    while True:
+        with suppress(RunError):  # it may have ended already, or not have begun to listen
+            _ask(path, "stop")
+        state = _ask(path, "status")
+        if not (state.live or state.stage == "starting") or time.monotonic() > deadline:
             break
         time.sleep(0.1)
-        state = _ask(path, "status")
     _show(path, state, as_json)
     if state.output not in (None, "off"):
         raise RunError("THE OUTPUT MAY STILL BE ON. Switch it off by hand.")
+    if state.live or state.stage in ("starting", "unresponsive"):
+        raise RunError(f"{path} did not stop. Kill its levitune; the run can still be resumed.")
 
 
 def _ask(path: Path, action: "Action") -> "Status":
