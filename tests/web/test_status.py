@@ -1,10 +1,13 @@
 """The page claims to know the output's state only when it does."""
 
+import numpy as np
 import pytest
 from tests.web.runs import begun_run
 
 from levitune.actors.status import Health, Status
 from levitune.records import events
+from levitune.records.layout import attempt_folder
+from levitune.records.preview import Preview, write_preview
 from levitune.records.reader import Run
 from levitune.web.status import describe
 
@@ -45,6 +48,19 @@ def test_after_a_run(run, recorded, shown):
     run.ending = events.Ended(outcome="failed", reason="the camera is gone", output=recorded)
     state = describe(None, run, ended=True)
     assert (state["output"]["state"], state["detail"]) == (shown, "The camera is gone")
+
+
+def test_a_failed_attempt_is_announced_until_an_experiment_succeeds(run):
+    run.failures.append(events.Failed(attempt=1, reason="no tracers", at=100))
+    failed = describe(status(output="off"), run, ended=False)
+    assert "No tracers" in failed["failure"]
+    attempt_folder(run.path, 1).mkdir(parents=True)
+    write_preview(attempt_folder(run.path, 1), Preview(frame=np.zeros((4, 4))))
+    resumed = describe(status(output="off"), run, ended=False, since=200)
+    assert "failure" not in resumed
+    assert resumed["revision"] != failed["revision"]
+    run.accepted.append(2)
+    assert "failure" not in describe(status(output="off"), run, ended=False)
 
 
 def test_after_a_run_that_was_killed(run):

@@ -5,6 +5,7 @@ from functools import lru_cache, partial
 from typing import Any, TypeVar
 
 from levitune.figures.scene import Scene
+from levitune.records.events import Failed
 from levitune.records.layout import attempt_folder
 from levitune.records.preview import Preview, read_preview
 from levitune.records.reader import Run
@@ -33,7 +34,8 @@ def scene_of(run: Run, step: int | None = None) -> Scene:
     step = run.cycles - 1 if step is None else step
     result = run.result(step)
     assert result is not None
-    unused = _failed_view(run) if step == run.completed else None
+    failure = standing_failure(run) if step == run.completed else None
+    unused = read_preview(attempt_folder(run.path, failure.attempt)) if failure else None
 
     def preview(number: int) -> Preview | None:
         return run.preview(number) if number <= step else unused
@@ -51,8 +53,8 @@ def scene_of(run: Run, step: int | None = None) -> Scene:
     )
 
 
-def _failed_view(run: Run) -> Preview | None:
-    """The picture from an attempt that failed since the last experiment shows why it failed."""
-    if not run.failures or run.failures[-1].attempt < max(run.accepted, default=0):
-        return None
-    return read_preview(attempt_folder(run.path, run.failures[-1].attempt))
+def standing_failure(run: Run) -> Failed | None:
+    """The latest failed attempt, unless an experiment has succeeded since."""
+    if run.failures and run.failures[-1].attempt > max(run.accepted, default=0):
+        return run.failures[-1]
+    return None

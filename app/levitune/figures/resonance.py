@@ -103,7 +103,7 @@ def _draw_rates(
     drawn = views.rate_curves(scene.posterior, frequency_hz, curves)
     lines = np.stack(np.broadcast_arrays(frequency_hz / unit.scale, drawn), axis=-1)
     colour = palette().model
-    axes.add_collection(LineCollection(list(lines), colors=colour, alpha=0.22, linewidths=0.8))
+    axes.add_collection(LineCollection(list(lines), colors=colour, alpha=0.26, linewidths=0.8))
     axes.plot([], color=colour, label="Posterior draws" if scene.observations else "Prior draws")
     low, high = np.quantile(drawn.min(axis=1), 0.1), np.quantile(drawn.max(axis=1), 0.95)
     if rates is not None:

@@ -19,7 +19,7 @@ from levitune.records.reader import Run, is_run
 from levitune.web.artist import Artist, NotDrawn
 from levitune.web.guard import add_headers, guard
 from levitune.web.launch import LINGER_S
-from levitune.web.status import describe
+from levitune.web.status import describe, revision
 from levitune.web.wording import templates
 
 _POLL_S = 0.25
@@ -69,11 +69,11 @@ class Page:
     async def figure(self, request: web.Request) -> web.Response:
         """One figure or, with none named, the list of them."""
         step, asked = self._step(request), request.match_info
-        failures = len(self._run.failures) if step == self._run.completed else 0
+        version = revision(self._run) if step == self._run.completed else 0
         theme, file_format = asked.get("theme", ""), asked.get("format", "")
         how = ("light", _EXPORT_DPI) if theme == "export" else (theme, _SCREEN_DPI)
         try:
-            body = await self.artist.ask(step, failures, asked.get("name", ""), file_format, *how)
+            body = await self.artist.ask(step, version, asked.get("name", ""), file_format, *how)
         except NotDrawn as error:
             if self.artist.closed:
                 raise web.HTTPNoContent from None
@@ -124,7 +124,7 @@ class Page:
                     with suppress(TimeoutError, RunError):
                         asked = control(self._directory, "status")
                         status = await asyncio.wait_for(asked, _PATIENCE_S)
-                self._state = describe(status, self._run, self._ended())
+                self._state = describe(status, self._run, self._ended(), self._since)
                 self._state_time = time.monotonic()
             return self._state
 

@@ -5,6 +5,8 @@ from typing import Any
 
 from levitune.actors.control import Status
 from levitune.figures.quantities import quantity
+from levitune.figures.recorded import standing_failure
+from levitune.records.layout import PREVIEW, attempt_folder
 from levitune.records.reader import Run
 from levitune.web.wording import sentence
 
@@ -15,9 +17,9 @@ _STAGES = {
 }
 
 
-def describe(status: Status | None, run: Run, ended: bool) -> dict[str, Any]:
-    """`status` is None when the supervisor did not answer in time."""
-    common = {"cycles": run.cycles, "failures": len(run.failures), "ended": ended}
+def describe(status: Status | None, run: Run, ended: bool, since: float = 0.0) -> dict[str, Any]:
+    """`status` is None if the supervisor did not answer. Failures before `since` are old news."""
+    common: dict[str, Any] = {"cycles": run.cycles, "revision": revision(run), "ended": ended}
     if ended:
         return common | _ended(run)
     if status is None or not status.live:
@@ -29,6 +31,9 @@ def describe(status: Status | None, run: Run, ended: bool) -> dict[str, Any]:
         }
     phase = status.stage if status.stage in ("paused", "stopping") else "running"
     phase = "pausing" if phase == "running" and status.paused else phase
+    failure = standing_failure(run)
+    if failure and failure.at >= since and phase != "stopping":
+        common["failure"] = f"Attempt {failure.attempt} does not count. {sentence(failure.reason)}"
     return common | {
         "phase": phase,
         "headline": _headline(status, phase),
@@ -37,6 +42,13 @@ def describe(status: Status | None, run: Run, ended: bool) -> dict[str, Any]:
         "output": _live_output(status),
         "actors": [[a.role, a.condition, a.restarts] for a in status.actors],
     }
+
+
+def revision(run: Run) -> int:
+    """Changes when a failed attempt is recorded, and again when its picture follows."""
+    failure = standing_failure(run)
+    pictured = failure and (attempt_folder(run.path, failure.attempt) / PREVIEW).exists()
+    return 2 * len(run.failures) + bool(pictured)
 
 
 def _headline(status: Status, phase: str) -> str:

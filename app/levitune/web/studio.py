@@ -27,14 +27,14 @@ def main(directory: Path) -> None:
     run = Run(directory)
 
     @lru_cache(2)
-    def prepared(step: int, failures: int) -> tuple[Scene, dict[str, Plot]]:
+    def prepared(step: int, revision: int) -> tuple[Scene, dict[str, Plot]]:
         run.refresh()
         scene = scene_of(run, step)
         return scene, {plot.name: plot for plot in catalogue.plots(scene, live=True)}
 
     def answer(line: str) -> bytes:
-        step, failures, name, *how = json.loads(line)
-        scene, plots = prepared(step, failures)
+        step, revision, name, *how = json.loads(line)
+        scene, plots = prepared(step, revision)
         if name:
             return catalogue.render(plots[name], scene, *how)
         listed = [{"name": p.name, "title": p.title, "caption": p.caption} for p in plots.values()]

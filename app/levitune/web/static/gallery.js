@@ -25,8 +25,8 @@ export class Gallery {
   }
 
   // Called with every report of the run's state, which also retries after a lost link.
-  show({ step, failures, theme, all }) {
-    const data = `${step}/${failures}`;
+  show({ step, revision, theme, all }) {
+    const data = `${step}/${revision}`;
     this.#wanted = { step, theme, all, data, look: `${data}/${theme}` };
     this.#cards.forEach((card) => this.#label(card));
     this.#fetchWords();

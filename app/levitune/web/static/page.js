@@ -13,7 +13,7 @@ const gallery = new Gallery($("figures"), $("figure"), leaveIfDone);
 
 let link;
 let silence;
-let state = { cycles: 0, failures: 0, ended: false, output: {} };
+let state = { cycles: 0, revision: 0, ended: false, output: {} };
 let pinned = null; // The step that the user went back to, or null to follow the run.
 let refusal = "";
 
@@ -34,6 +34,7 @@ function receive(message) {
     refusal = message.refusal;
     return;
   }
+  if (message.ended) refusal = "";
   clearTimeout(silence);
   if (!message.ended) silence = setTimeout(lose, SILENCE_MS);
   state = message;
@@ -54,7 +55,7 @@ function lose() {
   });
 }
 
-function showState({ phase, headline, detail, progress, output, actors = [], ended }) {
+function showState({ phase, headline, detail, progress, output, actors = [], failure = "", ended }) {
   document.body.dataset.phase = phase;
   document.title = `${output?.state === "on" ? "● Output on" : headline} · ${name}`;
   write($("headline"), headline);
@@ -74,7 +75,7 @@ function showState({ phase, headline, detail, progress, output, actors = [], end
 
   const blind = ["lost", "silent"].includes(phase);
   const advice = output ? " The output may be on: check the generator." : "";
-  const trouble = refusal || (blind ? `What is shown here may be out of date.${advice}` : "");
+  const trouble = refusal || (blind ? `What is shown here may be out of date.${advice}` : failure);
   write($("trouble"), trouble);
   $("trouble").hidden = !trouble;
   $("farewell").hidden = !ended;
@@ -104,7 +105,7 @@ function showStep() {
   $("latest").hidden = pinned === null;
   if (last < 0) return leaveIfDone();
   write($("shown"), step ? `After experiment ${step}` : "Before the first experiment");
-  gallery.show({ step, failures: state.failures, theme: root.dataset.theme, all: state.ended });
+  gallery.show({ step, revision: state.revision, theme: root.dataset.theme, all: state.ended });
 }
 
 // The command waits for this page to take its last figures, so let go as soon as it has them.
