@@ -11,7 +11,10 @@ from levitune.levitation import rates
 from levitune.levitation.start import GAIN, LOG_SHORTFALL, ONSET, Start
 from levitune.levitation.whitening import Noise, whitened_products
 
-GOOD_SHARE, ODD_SHARE, STUCK_SHARE = 0.965, 0.025, 0.01
+BAD_SHARES, _BAD_SHARE_PRIOR = (0.005, 0.1, 0.35), (0.7, 0.27, 0.03)
+"""An experiment's share of bad tracers is one of these. A single value would either cut the tails
+off a clean population or let many bad tracers pass for a wide one."""
+_STUCK_AMONG_BAD = 0.3
 ODD_SPREAD = 1.5
 """An odd tracer, such as a doublet or one that drags, has this spread in ln λ and any gain."""
 ODD_GAIN_SCATTER = 0.5
@@ -30,7 +33,7 @@ def level_weights(*spreads: float) -> Floats:
 
 @dataclass(frozen=True)
 class Tracers:
-    """Likelihoods of J traces, each times its prior share and over exp(`log_scale`)."""
+    """Likelihoods of J traces over exp(`log_scale`); the bad kinds are times their shares."""
 
     good: Floats  # (J, bins)
     odd: Floats  # (J, bins)
@@ -48,11 +51,25 @@ class Tracers:
         good = integrate(self.good, level_weights(*spreads)).reshape(-1, len(LEVELS), len(spreads))
         return good, integrate(self.odd, level_weights(ODD_SPREAD)) + self.stuck[:, None] + 1e-16
 
+    def by_bad_share(self, *spreads: float) -> Floats:
+        """ln p(traces, bad share | μ, σ), of shape (shares, levels, spreads)."""
+        good, bad = self.by_level(*spreads)
+        terms, either = [], np.empty_like(good)
+        for share, prior in zip(BAD_SHARES, _BAD_SHARE_PRIOR, strict=True):
+            np.add(good, share / (1 - share) * bad[:, :, None], out=either)
+            constant = math.log(prior) + len(good) * math.log1p(-share) + self.log_scale.sum()
+            terms.append(np.log(either, out=either).sum(axis=0).astype(float) + constant)
+        return np.array(terms)
+
     def log_likelihood(self, *spreads: float) -> Floats:
         """ln p(traces | μ, σ), of shape (levels, spreads)."""
-        good, bad = self.by_level(*spreads)
-        good += bad[:, :, None]
-        return np.asarray(np.log(good, out=good).sum(axis=0, dtype=float) + self.log_scale.sum())
+        return log_sum(self.by_bad_share(*spreads))
+
+
+def log_sum(terms: Floats) -> Floats:
+    """ln Σ exp over the first axis, without the overhead of scipy's."""
+    top = terms.max(axis=0)
+    return np.asarray(top + np.log(np.exp(np.maximum(terms - top, -50)).sum(axis=0)))
 
 
 class Projection:
@@ -95,9 +112,9 @@ class Projection:
             return (values * (values > 1e-14)).astype(np.float32)
 
         return Tracers(
-            good=scaled(good, good_scale, GOOD_SHARE),
-            odd=scaled(odd, odd_scale, ODD_SHARE),
-            stuck=scaled(np.ones((1, 1)), self._stuck, STUCK_SHARE)[:, 0],
+            good=scaled(good, good_scale, 1.0),
+            odd=scaled(odd, odd_scale, 1 - _STUCK_AMONG_BAD),
+            stuck=scaled(np.ones((1, 1)), self._stuck, _STUCK_AMONG_BAD)[:, 0],
             log_scale=scale,
         )
 

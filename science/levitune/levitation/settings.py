@@ -105,6 +105,13 @@ class CellSettings(Value):
     fluid: Fluid = Fluid()
     response: Response | None = None
 
+    @model_validator(mode="after")
+    def _tracers_sink(self) -> Self:
+        neutral = abs(self.tracer.density_kg_m3 - self.fluid.density_kg_m3) < 0.1
+        if neutral and not self.tracer.sinking_speed_um_s:
+            raise ValueError("the tracers are as dense as the fluid, so they would never sink")
+        return self
+
     @model_validator(mode="before")
     @classmethod
     def _scale_default_half_width(cls, data: Any) -> Any:

@@ -10,7 +10,14 @@ from levitune.bayes.contract import Observation, Setting
 from levitune.levitation import rates
 from levitune.levitation.fit import Fit, fit_shared
 from levitune.levitation.motion import Geometry
-from levitune.levitation.population import LEVELS, ODD_SPREAD, Tracers, physical
+from levitune.levitation.population import (
+    BAD_SHARES,
+    LEVELS,
+    ODD_SPREAD,
+    Tracers,
+    log_sum,
+    physical,
+)
 from levitune.levitation.start import CURVATURE, LOG_SHORTFALL, make_start
 from levitune.levitation.surfaces import SPREADS, look_up
 from levitune.levitation.traces import Traces
@@ -20,7 +27,8 @@ GOOD, BOUND, STUCK, OUTLIER, MISLINKED = range(5)
 
 _RESOLVED_SD = 0.2
 _BOUND_LOG_WIDTH = 2.5
-_LENIENCE = 1.3
+_LENIENCE = 1.15
+_MOST_NODES, _NEGLIGIBLE = 8, 6.5
 _CLEARLY_WORSE = 4.0  # nats
 _LEAST_STEP = 0.07
 _LEAST_PULL = 3.0  # rate × release, below which a trace without its fall gives only a bound
@@ -140,26 +148,25 @@ def _integrate_shared(fit: Fit, extra_curvature: float) -> Floats:
     direction = given @ gradient / level_sd
 
     # The nodes must be closer than the width of the likelihood at any one of them.
-    reach = level_sd / (0.2 / math.sqrt(fit.kept.sum()))
-    if reach < 1:
-        nodes, weights = np.polynomial.hermite_e.hermegauss(3 if reach < 0.4 else 5)
-        log_weights = np.log(weights) + nodes**2 / 2
-    else:
-        nodes, spacing = np.linspace(
-            -3.3, 3.3, min(2 * math.ceil(2.5 * reach) + 1, 13), retstep=True
-        )
-        log_weights = np.full(len(nodes), math.log(spacing))
-    log_weights += math.log(2 * math.pi) + 0.5 * np.linalg.slogdet(given[:-1, :-1])[1]
+    spacing = min(max(0.26 / math.sqrt(fit.kept.sum()) / level_sd, 0.5), 1.5)
+    log_weight = math.log(2 * math.pi * spacing) + 0.5 * np.linalg.slogdet(given[:-1, :-1])[1]
 
-    terms = []
-    for node, log_weight in zip(nodes, log_weights, strict=True):
+    def term(node: float) -> Floats:
         shared = fit.mode.centre + extra_curvature * follow + node * direction
         log_prior = fit.start.log_prior(shared)[:CURVATURE].sum()
-        terms.append(
-            fit.projection.tracers(shared).log_likelihood(*SPREADS) + log_prior + log_weight
-        )
-    top = np.max(terms, axis=0)
-    return np.asarray(top + np.log(np.exp(np.maximum(terms - top, -50)).sum(axis=0)))
+        return np.asarray(fit.projection.tracers(shared).log_likelihood(*SPREADS) + log_prior)
+
+    terms = [term(0.0)]
+    for side in (-1, 1):
+        # Outwards until the next node would be negligible: the shortfall has a long tail.
+        last = best = terms[0].max()
+        for count in range(1, _MOST_NODES + 1):
+            terms.append(term(side * count * spacing))
+            height = terms[-1].max()
+            if 2 * height - last < best - _NEGLIGIBLE:
+                break
+            last, best = height, max(best, height)
+    return np.asarray(log_sum(np.array(terms)) + log_weight)
 
 
 def _level(surface: Floats) -> Level:
@@ -167,7 +174,7 @@ def _level(surface: Floats) -> Level:
     middle = surface[..., 0].astype(float)
     # A faint preference for ordinary spreads decides when the data do not.
     column = (middle.max(axis=0) - 0.5 * np.log(np.array(SPREADS) / 0.25) ** 2).argmax()
-    spread = max(SPREADS[column], 0.05)
+    spread = SPREADS[max(column, 2)]
     profile = look_up(
         np.repeat(surface[None], 3, axis=0),
         np.repeat(levels[:, None], 3, axis=1),
@@ -224,6 +231,8 @@ def _judge(tracers: Tracers, level: Level) -> tuple[Floats, Floats, Floats]:
     mass = good.sum(axis=1) + 1e-300
     # One experiment knows its spread only roughly, and cutting off the tails would shrink it.
     plausible = tracers.good @ rates.normal_weights(np.array(level.mean), _LENIENCE * width)
+    share = BAD_SHARES[tracers.by_bad_share(level.spread).max(axis=(1, 2)).argmax()]
+    plausible *= (1 - share) / share
     kinds = np.array([GOOD, OUTLIER, STUCK])[np.argmax([plausible, odd, tracers.stuck], axis=0)]
 
     own = np.cumsum(tracers.good + tracers.odd + 1e-30, axis=1, dtype=float)
