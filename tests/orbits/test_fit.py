@@ -101,6 +101,11 @@ def test_sparse_data_leave_the_period_ambiguous():
     assert any("too few" in note for note in found.result.notes)
 
 
+def test_a_period_beyond_the_range_is_said_to_press_against_its_end():
+    found = fit_velocities(columns(Star(period_d=900), 30), period_d=(100, 400))
+    assert "end of the range searched, 400 d" in check(found, "period").message
+
+
 def test_a_quiet_star_has_no_detection_but_an_upper_limit():
     found = fit_velocities(columns(Star(semi_amplitude_m_s=0), 30, span_d=60))
     assert found.result.hypotheses["planet"] < 0.5

@@ -32,7 +32,8 @@ class View:
         self.best = (
             Curves.stored_in(detail, "best") if scene.observations else self.curves.take([0])
         )
-        self.centred_m_s = self.data.velocity_m_s - self.best.offset_m_s[self.data.instrument, 0]
+        self.offset_m_s = np.median(self.curves.offset_m_s, axis=1, keepdims=True)
+        self.centred_m_s = self.data.velocity_m_s - self.offset_m_s[self.data.instrument, 0]
         self.residual_m_s, self.sd_m_s = (each[:, 0] for each in self.best.misfit(self.data))
         chosen = scene.proposal.setting["time_d"]
         self.zero_d = 10_000 * math.floor(chosen / 10_000) if chosen > _LONG_DATE_D else 0
@@ -80,7 +81,7 @@ class View:
         some, instrument = curves.take(slice(_BAND_DRAWS)), self.data.instrument[-1:]
         velocity = some.signal_m_s(time_d)
         if len(instrument):
-            velocity += (some.offset_m_s - self.best.offset_m_s)[instrument]
+            velocity += (some.offset_m_s - self.offset_m_s)[instrument]
         low, middle, high = np.quantile(velocity / self.unit.scale, [0.05, 0.5, 0.95], axis=1)
         colour = palette().model
         axes.fill_between(x, low, high, color=colour, alpha=0.22, lw=0, label="90% interval")

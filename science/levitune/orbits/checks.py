@@ -17,6 +17,7 @@ from levitune.orbits.series import OrbitPrior, Series
 
 _SETTLED = 0.95
 _WIDEST_RATIO = 1.5  # of the ends of the period's 90% interval
+_NEAR_THE_END = 0.15  # of that interval's width
 _ODDS_FOR_ANOTHER_SIGNAL = 50.0
 _FALSE_ALARM = 1e-3
 
@@ -48,7 +49,7 @@ def period_modes(period_d: Floats, span_d: float, count: int = 3) -> list[Mode]:
 
 def check_period(period_d: Floats, span_d: float, allowed_d: tuple[float, float]) -> Check:
     modes = period_modes(period_d, span_d)
-    low, middle, high = np.quantile(period_d, [0.05, 0.5, 0.95])
+    low, high = np.quantile(period_d, [0.05, 0.95])
     message = ""
     if modes[0].probability < _SETTLED:
         rivals = ", ".join(f"{mode.period_d:.6g} d ({mode.probability:.0%})" for mode in modes)
@@ -58,9 +59,12 @@ def check_period(period_d: Floats, span_d: float, allowed_d: tuple[float, float]
             f"The period is still ambiguous: anything from {low:.4g} to {high:.4g} d fits the "
             f"{span_d:.4g} d of data."
         )
-    elif edges := [edge for edge in allowed_d if abs(edge - middle) < high - low]:
-        message = f"The period presses against the end of the range searched, {edges[0]:.6g} d."
-    return Check(name="period", passed=not message, message=message)
+    margin = (high / low) ** _NEAR_THE_END
+    ends = (low / margin < allowed_d[0], high * margin > allowed_d[1])
+    if modes[0].probability >= _SETTLED and any(ends):
+        end = allowed_d[1] if ends[1] else allowed_d[0]
+        message += f" The period presses against the end of the range searched, {end:.6g} d."
+    return Check(name="period", passed=not message, message=message.strip())
 
 
 def check_other_signal(series: Series, residual: Floats, prior: OrbitPrior) -> Check:

@@ -70,7 +70,7 @@ class Likelihood:
         series, total = self.series, len(shapes.period_d)
         if distance is None:
             distance = np.zeros((series.groups, total))
-        size = int(np.clip(_CELLS_AT_ONCE // len(series.sd) // 64 * 64, 256, 2048))
+        size = int(np.clip(_CELLS_AT_ONCE // len(series.sd) // 64 * 64, 128, 2048))
         for part in (slice(start, start + size) for start in range(0, total, size)):
             basis = orbit_basis(series.time_d, *shapes.take(part), velocity=series.velocity)
             count = basis.shape[2]
