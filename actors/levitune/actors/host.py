@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import structlog
@@ -54,14 +55,7 @@ class Host:
 
     def serve(self, envelope: Envelope, gate: Gate, send: Send) -> None:
         """Acknowledge a request and set to work on it, or refuse it."""
-
-        def answer(message: Message, kind: Kind = "reply") -> None:
-            kind = "failure" if isinstance(message, Failure) else kind
-            try:
-                send(encode(message, kind, id=envelope.id, session=envelope.session))
-            except ProtocolError as error:
-                answer(Failure(cause="run", message=f"the answer to {envelope.type}: {error}"))
-
+        answer = partial(_answer, send, envelope.id, envelope.session)
         try:
             request = self._admit(envelope, gate)
         except ProtocolError as error:
@@ -162,6 +156,15 @@ class Host:
     async def _report(self, safing: asyncio.Task[Failure | None] | None) -> Message:
         failure = await asyncio.shield(safing) if safing else None
         return failure or Report(state=self.state)
+
+
+def _answer(send: Send, id: int, session: str, message: Message, kind: Kind = "reply") -> None:
+    kind = "failure" if isinstance(message, Failure) else kind
+    try:
+        send(encode(message, kind, id=id, session=session))
+    except ProtocolError as error:
+        failure = Failure(cause="run", message=f"{type(message).__name__} cannot be sent: {error}")
+        _answer(send, id, session, failure)
 
 
 def _logged(request: Request[Any], error: Exception) -> Failure:

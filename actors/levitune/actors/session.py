@@ -26,7 +26,7 @@ from levitune.experiments.registry import Plan, amended, exactly, import_from, k
 from levitune.protocol.sockets import run_loop
 from levitune.records import events, layout
 from levitune.records.opening import claimed, create_run, require_space, require_unused, space_for
-from levitune.records.reader import Run
+from levitune.records.reader import Run, read_result
 
 OnResult = Callable[[Result], None]
 OnNote = Callable[[str], None]
@@ -107,12 +107,10 @@ class _Listener:
     on_result: OnResult | None
     on_note: OnNote | None
 
-    def tell(self, run: Run, event: events.Event) -> None:
+    def tell(self, path: Path, event: events.Event) -> None:
         match event:
             case events.Concluded(cycle=cycle) if self.on_result:
-                run.refresh()
-                if result := run.result(cycle):
-                    self.on_result(result)
+                self.on_result(read_result(layout.cycle_folder(path, cycle)))
             case events.Failed(attempt=attempt, reason=reason) if self.on_note:
                 self.on_note(f"attempt {attempt} does not count: {reason}")
             case events.Noted(text=text) if self.on_note:
@@ -132,13 +130,12 @@ def _attend(plan: Plan, path: Path, listener: _Listener) -> Result:
         if not asked.done():
             asked.set_result(None)
 
-    run = Run(path)
     with _stop_signals(ask_to_stop) as signals, ThreadPoolExecutor(1, "supervisor") as thread:
         outcome = thread.submit(lambda: run_loop(supervise()))
         outcome.add_done_callback(lambda _: written.put(None))
         try:
             for event in _until_none(written):
-                listener.tell(run, event)
+                listener.tell(path, event)
         except BaseException:
             ask_to_stop()
             raise

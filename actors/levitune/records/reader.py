@@ -18,6 +18,10 @@ def is_run(path: Path) -> bool:
     return (path / layout.JOURNAL).is_file()
 
 
+def read_result(folder: Path) -> Result:
+    return Result.model_validate_json(read_text(folder / layout.RESULT))
+
+
 class Run:
     """Experiments count from 1. Cycle n is the conclusion after n of them, so 0 is the prior."""
 
@@ -145,11 +149,11 @@ class Run:
         """None until the prior has been concluded."""
         if not self.conclusions:
             return None
-        return Result.model_validate_json(read_text(self._of_cycle(cycle, layout.RESULT)))
+        return read_result(self._of_cycle(cycle))
 
     def final_result(self) -> Result:
         """What ``result.json`` holds."""
-        return Result.model_validate_json(read_text(self.path / layout.RESULT))
+        return read_result(self.path)
 
     def timings(self, cycle: int = -1) -> dict[str, float]:
         return self.conclusions[cycle].timings
@@ -182,5 +186,5 @@ class Run:
         event = self.observed[attempt]
         return Observation(event.setting, {}, event.elapsed_s, event.left_out)
 
-    def _of_cycle(self, cycle: int, name: str) -> Path:
+    def _of_cycle(self, cycle: int, name: str = "") -> Path:
         return layout.cycle_folder(self.path, self.conclusions[cycle].cycle) / name
