@@ -5,8 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from levitune.base.errors import InputError
-from levitune.cli.options import Config, Json, Seed
+from levitune.cli.options import Config, Figure, Json, Out, Seed, keep, require_room
 
 if TYPE_CHECKING:
     from levitune.bayes.crosscheck import CrossCheck
@@ -20,14 +19,8 @@ def analyze(
     ],
     config: Config = None,
     seed: Seed = None,
-    out: Annotated[
-        Path | None,
-        typer.Option(metavar="DIR", help="Keep the analysis here, for `levitune report`."),
-    ] = None,
-    figure: Annotated[
-        Path | None,
-        typer.Option(metavar="FILE", help="Save the resonance figure as this PNG, SVG or PDF."),
-    ] = None,
+    out: Out = None,
+    figure: Figure = None,
     cross_check: Annotated[
         bool,
         typer.Option("--cross-check", help="Check the sampler with emcee and nearest neighbours."),
@@ -44,7 +37,7 @@ def analyze(
 
     if not (out or figure or as_json):
         figure = Path(f"{source.resolve().stem}-summary.png")
-    _require_room(out, figure)
+    require_room(out, figure)
     printer = Printer(as_json)
     done = analysis.analyze(source, config, seed=seed, cross_check=cross_check, say=printer.say)
     if not as_json:
@@ -55,26 +48,7 @@ def analyze(
         _print_cross_check(printer, second)
         if done.result.hypotheses:
             printer.write("The cross-check takes one hypothesis; the result weighs them all.")
-    if out:
-        done.save(out)
-        printer.say(f"Saved in {out}; `levitune report` makes a page of it.")
-    if figure:
-        done.save_figure(figure)
-        printer.say(f"Figure: {figure}")
-
-
-def _require_room(out: Path | None, figure: Path | None) -> None:
-    """Before the work, which may take minutes."""
-    if out:
-        from levitune.figures.saved import require_free
-
-        require_free(out)
-    if figure:
-        from levitune.figures.style import format_of
-
-        format_of(figure)
-        if not figure.parent.is_dir() and figure.parent != out:
-            raise InputError(f"cannot save {figure}: there is no folder {figure.parent}")
+    keep(done, out, figure, printer)
 
 
 def _print_cross_check(printer: "Printer", second: "CrossCheck") -> None:

@@ -1,9 +1,15 @@
 """Options that several commands share."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
+
+from levitune.base.errors import InputError
+
+if TYPE_CHECKING:
+    from levitune.api.results import Results
+    from levitune.cli.output import Printer
 
 Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON and nothing else.")]
 Config = Annotated[Path | None, typer.Option(metavar="FILE", help="A TOML file of settings.")]
@@ -11,3 +17,32 @@ Seed = Annotated[
     int | None,
     typer.Option(min=0, metavar="N", help="The seed of all random numbers."),
 ]
+Out = Annotated[
+    Path | None, typer.Option(metavar="DIR", help="Keep the analysis here, for `levitune report`.")
+]
+Figure = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="Save the figure as this PNG, SVG or PDF.")
+]
+
+
+def require_room(out: Path | None, figure: Path | None) -> None:
+    """Before the work, which may take minutes."""
+    if out:
+        from levitune.figures.saved import require_free
+
+        require_free(out)
+    if figure:
+        from levitune.figures.style import format_of
+
+        format_of(figure)
+        if not figure.parent.is_dir() and figure.parent != out:
+            raise InputError(f"cannot save {figure}: there is no folder {figure.parent}")
+
+
+def keep(done: "Results", out: Path | None, figure: Path | None, printer: "Printer") -> None:
+    if out:
+        done.save(out)
+        printer.say(f"Saved in {out}; `levitune report` makes a page of it.")
+    if figure:
+        done.save_figure(figure)
+        printer.say(f"Figure: {figure}")

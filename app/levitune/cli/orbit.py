@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from levitune.cli.options import Json, Seed
+from levitune.cli.options import Figure, Json, Out, Seed, keep, require_room
 
 
 def orbit(
@@ -37,14 +37,8 @@ def orbit(
         typer.Option(metavar="SUNS", help="Gives the planet's minimum mass and distance."),
     ] = None,
     seed: Seed = None,
-    out: Annotated[
-        Path | None,
-        typer.Option(metavar="DIR", help="Keep the analysis here, for `levitune report`."),
-    ] = None,
-    figure: Annotated[
-        Path | None,
-        typer.Option(metavar="FILE", help="Save the folded plot as this PNG, SVG or PDF."),
-    ] = None,
+    out: Out = None,
+    figure: Figure = None,
     as_json: Json = False,
 ) -> None:
     """Find a planet's orbit and the best times to observe next.
@@ -52,7 +46,6 @@ def orbit(
     Without --out, --figure or --json, the plot is saved in the current folder as FILE-orbit.png.
     """
     from levitune.api.orbits import fit_velocities
-    from levitune.cli.analyze import _require_room as require_room
     from levitune.cli.output import Printer
     from levitune.orbits.schedule import best_times
 
@@ -84,12 +77,7 @@ def orbit(
         printer.table(
             ["Best times (d)", "Expected bits", "Velocity expected (90%)"], map(_row, times)
         )
-    if out:
-        done.save(out)
-        printer.say(f"Saved in {out}; `levitune report` makes a page of it.")
-    if figure:
-        done.save_figure(figure)
-        printer.say(f"Figure: {figure}")
+    keep(done, out, figure, printer)
 
 
 def _row(time: dict[str, float]) -> tuple[str, ...]:
