@@ -11,18 +11,19 @@ import pymc as pm
 from scipy import integrate, optimize
 from scipy.special import logsumexp
 
-AMPLITUDE_SD_PX = 2.0
+AMPLITUDE_IN_NOISES = 20.0
 NESTED = 500
 
 
 def marginal(time_s, size_px, rate_per_s, noise_px):
     """S5 for every pairing of traces (P, T) and rates (R,)."""
+    amplitude_sd_px = AMPLITUDE_IN_NOISES * noise_px
     columns = np.stack(np.broadcast_arrays(1.0, np.exp(-np.outer(rate_per_s, time_s))), axis=1)
-    precision = np.eye(2) / AMPLITUDE_SD_PX**2 + columns @ columns.mT / noise_px**2
+    precision = np.eye(2) / amplitude_sd_px**2 + columns @ columns.mT / noise_px**2
     projection = columns @ size_px.T / noise_px**2
     fit = (projection * (np.linalg.inv(precision) @ projection)).sum(axis=1).T
     fit -= (size_px**2).sum(axis=1, keepdims=True) / noise_px**2
-    volume = np.linalg.slogdet(precision * AMPLITUDE_SD_PX**2)[1]
+    volume = np.linalg.slogdet(precision * amplitude_sd_px**2)[1]
     return (fit - volume - len(time_s) * np.log(2 * np.pi * noise_px**2)) / 2
 
 
@@ -95,7 +96,7 @@ def design(cells, candidates_hz, frame_rates_hz, tracers, frames, noise_px, rng)
     frequency_hz = candidates_hz[np.argmax(nats)]
 
     rate_per_s = np.exp(rng.normal(log_rate(cells, frequency_hz), spread))[:400]
-    a, b = rng.normal(0, AMPLITUDE_SD_PX, (2, 250, 1))
+    a, b = rng.normal(0, AMPLITUDE_IN_NOISES * noise_px, (2, 250, 1))
     noise, nats = rng.normal(0, noise_px, (250, frames)), []
     for time_s in np.arange(frames) / frame_rates_hz[:, None]:
         size_px = a + b * np.exp(-np.outer(rate_per_s[:250], time_s)) + noise

@@ -19,12 +19,17 @@ from levitune.figures.panels import log_scale, small_multiples
 from levitune.figures.style import new_figure, palette, save, themed
 from levitune.levitation import views
 from levitune.levitation.published import PublishedScience
-from levitune.levitation.published_traces import Traces, amplitudes, log_likelihood, log_normal_fit
+from levitune.levitation.published_traces import (
+    NOISE_PX,
+    Traces,
+    amplitudes,
+    log_likelihood,
+    log_normal_fit,
+)
 from levitune.levitation.settings import CellSettings
 from levitune.sim.settings import Simulation
 from levitune.sim.traces import TraceRig
 
-NOISE_PX = 0.1
 TIME_S = np.arange(64) * 1e-3
 RATES_PER_S = (10, 100, 1000)  # too slow, right and too fast for this frame rate
 GRID_PER_S = np.geomspace(0.1, 1e5, 3000)

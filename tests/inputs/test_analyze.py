@@ -63,7 +63,7 @@ def run(tmp_path_factory):
             timings={},
         )
         writer.concluded(concluded, posterior, proposal, campaign.result())
-    writer.close(events.Ended(outcome="finished", reason="", output="off"))
+    writer.close()
     return path
 
 
@@ -137,10 +137,11 @@ def test_the_command_prints_the_answer_and_saves_what_a_report_needs(levitune, t
         (["film.tif"], "", "film.tif is footage"),
         (["TRACKS"], "[search]\nband_hz = [1e6, 2e6]", "line 2: frequency_hz is 3700000, outside"),
         (["TRACKS"], "[search]\nframs = 3", "did you mean 'search.frames'"),
+        (["TRACKS"], "[stop]\nresonace_sd_hz = 5", "precision on 'resonace_hz'"),
         (["TRACKS"], 'experiment = "orbit"', "is not for levitation"),
         (["TRACKS", "--figure", "nowhere/a.png"], "", "there is no folder nowhere"),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_bad_input_gets_one_line_and_status_2(
     levitune, tracks, tmp_path, arguments, settings, message

@@ -1,3 +1,7 @@
+import runpy
+from pathlib import Path
+
+import imageio.v3 as imageio
 import numpy as np
 import pytest
 from scipy import integrate, optimize, stats
@@ -107,3 +111,11 @@ def test_the_published_loop_finds_the_reference_cell():
     fixed = science.design(campaign.posterior(), np.random.default_rng(0), frequency_hz=3.5e6)
     assert fixed.setting["frequency_hz"] == 3.5e6
     assert fixed.setting["frame_rate_hz"] < 30
+
+
+def test_the_example_redraws_the_five_figures(tmp_path):
+    script = Path(__file__).resolve().parents[2] / "examples" / "supplement_figures.py"
+    runpy.run_path(str(script))["main"](tmp_path)
+    for number in (3, 4, 6, 7, 8):
+        pixels = imageio.imread(tmp_path / f"S{number}.png")[..., :3]
+        assert np.mean(np.ptp(pixels, axis=-1) > 40) > 0.005  # coloured data, not just axes

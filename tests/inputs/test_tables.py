@@ -99,13 +99,15 @@ def test_rows_that_are_commented_out_are_counted(read):
 def test_the_rest_of_the_table_says_what_a_mark_before_three_digits_means(read):
     assert read("time;rv\n1.000;0,5\n2.000;1,25\n").numbers(0).tolist() == [1000, 2000]
     assert read("time;rv\n1,000;0,5\n2,000;1,25\n").numbers(0).tolist() == [1, 2]
+    assert read("time;rv\n3,725;60\n3,731;60\n").numbers(0).tolist() == [3.725, 3.731]
     assert read("time;rv\n1,000;0.5\n2,000;1.25\n").numbers(0).tolist() == [1000, 2000]
 
 
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        ("time;rv;error\n1,000;5;1\n", r"line 2: '1,000' under time could mean 1.000 or 1000"),
+        ("time\trv\terror\n1,000\t5\t1\n", r"line 2: '1,000' under time could mean 1.000 or 1000"),
+        ("time;rv;error\n1.000;5;1\n", r"line 2: '1.000' under time could mean 1.000 or 1000"),
         (CLEAN.replace("1045.8", "ca. 1045"), r"line 3: 'ca. 1045' under rv is not a number"),
         (CLEAN.replace("1045.8", "10³"), r"line 3: '10³' under rv is not a number"),
         (CLEAN.replace("1045.8", "1045,8"), r"line 3: 4 values stand under 3 columns"),
@@ -121,7 +123,7 @@ def test_the_rest_of_the_table_says_what_a_mark_before_three_digits_means(read):
         (SAVED["xlsx"][:500], r"damaged"),
         (workbook(a=[["time", "rv"], [1, 2]], b=[["time", "rv"], [3, 4]]), r"each of the sheets"),
     ],
-    ids=range(15),
+    ids=range(16),
 )
 def test_what_cannot_be_read_for_certain_is_refused_with_the_cause(read, content, message):
     with pytest.raises(InputError, match=message):

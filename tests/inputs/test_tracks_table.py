@@ -100,11 +100,12 @@ def test_tracer_names_hold_across_experiments_and_a_blank_is_a_new_bead(read):
         (changed(3, release_s=-3), None, r"line 5: release_s must be above zero"),
         (CLEAN.assign(time_s=CLEAN.time_s + 1.7e9), None, r"seconds from the moment"),
         (CLEAN.assign(tracer=CLEAN.index), None, r"line 3: .* another tracer label"),
+        (CLEAN.assign(amplitude_vpp=CLEAN.experiment), None, r"each amplitude by itself"),
         (CLEAN.assign(size_px=np.nan), None, r"no complete row has a value for size_px"),
         (CLEAN.drop(columns="size_px"), None, r"no column size_px"),
         (CLEAN.drop(columns="experiment"), None, r"no column experiment"),
     ],
-    ids=range(12),
+    ids=range(13),
 )
 def test_a_slip_is_refused_with_its_line_and_cause(read, frame, band_hz, message):
     with pytest.raises(InputError, match=message):

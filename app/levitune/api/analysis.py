@@ -145,6 +145,7 @@ def _from_table(
     used = _tell_usable(campaign, found, path)
     scene = _scene(kind, campaign, used.observations)
     result = scene.result
+    stop.require_known([*result.parameters, *result.derived])
     records = zip(used.labels, result.experiments, strict=True)
     additions = {
         "experiments": [{"label": label, **record} for label, record in records],

@@ -19,8 +19,7 @@ from levitune.figures.style import new_figure, save, themed
 from levitune.inputs.settings_file import MAX_SETTINGS_BYTES
 from levitune.inputs.text import read_text
 from levitune.levitation.calibration import Calibrated, Calibration, long_fall_s
-from levitune.levitation.tables import open_table
-from levitune.levitation.tables_recordings import _TABLE_ENDINGS
+from levitune.levitation.tables import TABLE_ENDINGS, open_table
 from levitune.levitation.tables_tracks import read_recorded_tracks
 from levitune.records.files import write_table, write_text
 
@@ -62,7 +61,7 @@ def recorded_fall(
     path: Path, settings: LevitationSettings, frame_rate_hz: float | None, start_s: float, say: Say
 ) -> FilmedFall:
     diameter_px = None
-    if path.suffix.lower() in _TABLE_ENDINGS:
+    if path.suffix.lower() in TABLE_ENDINGS:
         left_out: Counter[str] = Counter()
         table = read_recorded_tracks(open_table(path), frame_rate_hz, 0.0, left_out)
         for reason, count in left_out.items():

@@ -18,7 +18,7 @@ NOTHING = re.compile(r"[-\s,;|:=+\"\x1a]*$|```")
 
 _DELIMITERS = ("\t", ";", SPACES, ",", "|")
 _UNIT = re.compile(r"[\[(]?(?:[km]?hz|[mµu]?s|px|pixels?|fps|d|days?|k?m/s)[\])]?", re.IGNORECASE)
-_MAX_HEADER_CHARACTERS = 50_000
+_MAX_HEADER_CHARACTERS = 20_000
 _FIRST_ROWS = 20
 
 
@@ -104,8 +104,8 @@ def _as_header(lines: Sequence[str], index: int, headings: Collection[str]) -> I
         start, units = index + 1, ()
         if below and _are_units(first := split(below[0][1], delimiter)):
             start, units = below.pop(0)[0] + 1, tuple(first)
-        widths = [len(split(row, delimiter)) for _, row in below]
-        if len(cells) in widths[:3] or (recognised >= 2 and max(widths, default=2) > 1):
+        widths = [len(split(row, delimiter)) for _, row in below[:3]]
+        if len(cells) in widths or (recognised >= 2 and max(widths, default=2) > 1):
             yield Layout(delimiter, start, len(cells), tuple(cells), units, recognised)
 
 

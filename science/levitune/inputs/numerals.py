@@ -25,7 +25,7 @@ def is_number(cell: str) -> bool:
 
 def decimal_marks(cells: Iterable[str]) -> set[str]:
     """The decimal marks that these cells prove to be in use. 1,234 proves nothing."""
-    marks = set()
+    marks: set[str] = set()
     for cell in map(_tidy, cells):
         if _EITHER.fullmatch(cell):
             continue
@@ -46,7 +46,7 @@ def to_number(cell: str, marks: set[str]) -> float:
             return float(cell.replace(either[1], ""))
         raise ValueError(
             f"could mean {cell.replace(',', '.')} or {cell.replace(either[1], '')}; "
-            "write the whole table with decimal points and no thousands marks"
+            "write it without a thousands mark, or with a fourth decimal"
         )
     if _PLAIN.fullmatch(cell):
         return float(cell.replace(",", "."))

@@ -21,7 +21,7 @@ MAX_SETTINGS_BYTES = 1_000_000
 MAX_NESTING = 16
 
 # TOML's parser takes quadratic time over a key with thousands of parts.
-_DEEP_KEY = re.compile(rf"^[ \t\[]*(?:[\w\"' -]+\.){{{MAX_NESTING}}}", re.MULTILINE)
+_DEEP_KEY = re.compile(rf"(?:^|[{{,])[ \t\[]*+(?:[\w\"' -]++\.){{{MAX_NESTING}}}", re.MULTILINE)
 # A Windows path in double quotes is either invalid or, as in "C:\temp\new", silently mangled.
 _CONTROL = re.compile(r"[\b\t\f\r]|^[A-Za-z]:\n|\n\w+\.\w+$")
 _PATH_ADVICE = "write a path in single quotes or with forward slashes"

@@ -50,6 +50,7 @@ class Table:
     """The line of the file that each row is on."""
     commented_rows: int
     _cells: NDArray[Any]
+    _delimiter: str
 
     def __len__(self) -> int:
         return len(self._cells)
@@ -91,7 +92,11 @@ class Table:
 
     @cached_property
     def _marks(self) -> set[str]:
-        return decimal_marks(set(_sample(self._cells).ravel().tolist()))
+        cells = set(_sample(self._cells).ravel().tolist())
+        if (marks := decimal_marks(cells)) or self._delimiter != ";":
+            return marks
+        # Spreadsheets part cells by semicolons where the comma is the decimal mark.
+        return {","} if any("," in cell and is_number(cell) for cell in cells) else {",", "."}
 
     def _parse(self, column: int) -> Floats:
         cells = self._cells[:, column]
@@ -132,14 +137,17 @@ def read_table(path: Path, headings: Collection[str]) -> Table:
     if not blocks:
         raise InputError(f"{path} has a header but no rows of data")
     commented = (split(lines[i][:10_000].lstrip("#% "), layout.delimiter) for i in comments)
+    commented_rows = sum(len(c) == layout.width and any(map(is_number, c)) for c in commented)
+    del lines[layout.start :]  # they take as much memory as the cells
     return Table(
         source=str(path),
         names=tuple(map(normalise, layout.header)),
         units=(*layout.units, *[""] * layout.width)[: layout.width],
-        preamble=lines[: layout.start],
+        preamble=lines,
         lines=np.array(numbers),
-        commented_rows=sum(len(c) == layout.width and any(map(is_number, c)) for c in commented),
+        commented_rows=commented_rows,
         _cells=np.concatenate(blocks),
+        _delimiter=layout.delimiter,
     )
 
 

@@ -1,6 +1,5 @@
 """Text files, as any editor or spreadsheet saves them."""
 
-import io
 import math
 from pathlib import Path
 
@@ -33,7 +32,7 @@ def decode(data: bytes, source: Path) -> str:
     match = min(matches, key=lambda match: match.encoding == "cp1252", default=None)
     if match is None:
         raise InputError(f"{source} is not a text file; save it as UTF-8 text")
-    return io.StringIO(str(match), newline=None).read()
+    return str(match).replace("\r\n", "\n").replace("\r", "\n")
 
 
 def read_text(path: Path, max_bytes: int) -> str:

@@ -14,11 +14,16 @@ from levitune.levitation import published_design as two_stage
 from levitune.levitation.hold import plan_hold
 from levitune.levitation.lineshape import cell_priors, log_rate
 from levitune.levitation.physics import derived_quantities
-from levitune.levitation.published_traces import AMPLITUDE_SD_PX, LogNormalSummary, summarise
+from levitune.levitation.published_traces import (
+    AMPLITUDE_SD_PX,
+    NOISE_PX,
+    LogNormalSummary,
+    summarise,
+)
 from levitune.levitation.settings import CellSettings
 
 _RELEASE_S = 3.0
-_EXPECTED = {"noise_px": 0.1, "amplitude_sd_px": AMPLITUDE_SD_PX, "particles": 20}
+_EXPECTED = {"noise_px": NOISE_PX, "amplitude_sd_px": AMPLITUDE_SD_PX, "particles": 20}
 _Z95 = float(ndtri(0.95))
 _NOTE = (
     "The published method has no checks of its model, and its intervals are often too narrow. "

@@ -3,7 +3,7 @@
 import numpy as np
 
 from levitune.base.values import Arrays, Floats
-from levitune.bayes.information import BITS_PER_NAT, information_of, normal_information
+from levitune.bayes.information import information_of, normal_information
 from levitune.levitation.lineshape import log_rate
 from levitune.levitation.published_traces import Traces, log_likelihood
 from levitune.levitation.settings import Search
@@ -59,9 +59,9 @@ def frame_rate_bits(
     outer = min(_OUTER_RATES, len(mean))
     offset_px, change_px = rng.normal(0, amplitude_sd_px, (2, outer, 1))
     noise = rng.normal(0, noise_px, (outer, frames))
-    nats = []
+    bits = []
     for time_s in np.arange(frames) / frame_rate_hz[:, None]:
         size_px = offset_px + change_px * np.exp(-np.outer(rate_per_s[:outer], time_s)) + noise
         fit = log_likelihood(Traces(time_s, size_px), rate_per_s, noise_px, amplitude_sd_px)
-        nats.append(information_of(fit).nats)
-    return np.array(nats) * BITS_PER_NAT
+        bits.append(information_of(fit).bits)
+    return np.array(bits)

@@ -5,11 +5,13 @@ from collections import defaultdict
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from levitune.base.values import Arrays, Floats
 from levitune.bayes.contract import Observation, Unusable
 from levitune.bayes.linear import amplitude_posterior, log_marginal
 
+NOISE_PX = 0.1
 AMPLITUDE_SD_PX = 2.0
 MIN_FRAMES = 5
 
@@ -105,7 +107,7 @@ def summarise(observation: Observation) -> LogNormalSummary:
     probe = np.flatnonzero(table["time_s"] >= 0)
     probe = probe[np.lexsort((table["time_s"][probe], table["particle"][probe]))]
     tracks = np.split(probe, np.flatnonzero(np.diff(table["particle"][probe])) + 1)
-    alike: dict[bytes, list[Floats]] = defaultdict(list)
+    alike: dict[bytes, list[NDArray[np.intp]]] = defaultdict(list)
     for rows in tracks:
         if len(np.unique(table["time_s"][rows])) >= MIN_FRAMES:
             alike[table["time_s"][rows].tobytes()].append(rows)
@@ -123,7 +125,7 @@ def summarise(observation: Observation) -> LogNormalSummary:
     if not change_px:
         raise Unusable("the tracers' sizes never change")
     noise_px = max(math.sqrt(np.median(np.concatenate(variances))), 1e-4 * change_px)
-    amplitude_sd_px = max(AMPLITUDE_SD_PX, change_px)
+    amplitude_sd_px = max(AMPLITUDE_SD_PX * noise_px / NOISE_PX, change_px)
 
     fits = np.hstack([log_normal_fit(group, noise_px, amplitude_sd_px) for group in groups])
     first = np.concatenate([rows[:, 0] for rows in indices])

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from levitune.base.errors import InputError
 from levitune.base.values import Floats
@@ -18,6 +19,9 @@ from levitune.inputs.numerals import is_missing
 from levitune.inputs.tables import Table, normalise, read_table
 
 Band = tuple[float, float]
+
+TABLE_ENDINGS = {".csv", ".tsv", ".txt", ".dat", ".xlsx"}
+"""They tell one recording's tracks from its footage."""
 
 _HERTZ = {"hz": 1.0, "khz": 1e3, "mhz": 1e6}
 _SECONDS = {"s": 1.0, "sec": 1.0, "seconds": 1.0, "ms": 1e-3, "us": 1e-6, "μs": 1e-6}
@@ -39,6 +43,7 @@ _HEADINGS = {*_LABELS, *(stem for stems, _ in _MEASURES.values() for stem in ste
 
 _ULTRASOUND_HZ = (1e4, 1e9)
 _READ_BACK_TOLERANCE = 1e-6
+_AMPLITUDE_TOLERANCE = 0.01
 _LARGEST = 1e12
 
 
@@ -96,7 +101,7 @@ def natural_key(text: str) -> tuple[tuple[float, str], ...]:
     return tuple((int(part), "") if n % 2 else (-1, part) for n, part in enumerate(parts))
 
 
-def refuse(table: Table, wrong: np.typing.ArrayLike, message: str) -> None:
+def refuse(table: Table, wrong: ArrayLike, message: str) -> None:
     if len(rows := np.flatnonzero(wrong)):
         raise table.error(rows[0], message)
 
@@ -118,6 +123,21 @@ def frequencies_hz(table: Table, band_hz: Band | None) -> Floats:
         advice = f"it seems to be in {unit}: write Hz, or head the column frequency_{unit.lower()}"
         otherwise = "widen search.band_hz or delete the row" if band_hz else "check the unit"
         raise table.error(row, f"{problem}; {advice if unit else otherwise}")
+    return values
+
+
+def find_amplitudes_vpp(table: Table) -> Floats | None:
+    values = find_measure(table, "amplitude_vpp")
+    if values is None or np.isnan(values).all():
+        return None
+    usual = np.nanmedian(values)
+    refuse(table, values <= 0, "amplitude_vpp must be above zero")
+    refuse(
+        table,
+        np.abs(values - usual) > _AMPLITUDE_TOLERANCE * usual,
+        f"amplitude_vpp is not the usual {usual:g}; the rate grows with its square, so analyse "
+        "each amplitude by itself",
+    )
     return values
 
 

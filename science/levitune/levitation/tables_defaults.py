@@ -4,13 +4,12 @@ The defaults describe the reference rig, and someone else's recordings may be fr
 """
 
 from collections.abc import Sequence
-from statistics import fmean, median_low
+from statistics import median_low
 from typing import Any
 
 from levitune.bayes.contract import Setting
-from levitune.levitation.settings import CellPrior, Search
+from levitune.levitation.settings import CellPrior, Search, default_half_width_hz
 
-_UNKNOWN_CELL_LOG_SD = 1.0
 _MARGIN_HALF_WIDTHS = 5.0
 _MARGIN_SPANS = 0.5
 _MAX_FRAMES = 10_000
@@ -27,22 +26,16 @@ def fill_from_data(
     frequencies_hz = [setting["frequency_hz"] for setting in measured]
     low, high = min(frequencies_hz), max(frequencies_hz)
 
-    reference = Search()
-    half_width_hz = CellPrior().half_width_hz.median
-    if not reference.band_hz[0] <= (low + high) / 2 <= reference.band_hz[1]:
-        half_width_hz = float(
-            f"{half_width_hz * fmean([low, high]) / fmean(reference.band_hz):.2g}"
-        )
-        if "half_width_hz" not in prior:
-            prior["half_width_hz"] = {"median": half_width_hz, "log_sd": _UNKNOWN_CELL_LOG_SD}
+    if "band_hz" not in search:
+        half_width = default_half_width_hz((low + high) / 2)
+        if "half_width_hz" not in prior and half_width != CellPrior().half_width_hz:
             notes.append(
                 f"The prior on the half width was scaled to these frequencies, with a median of "
-                f"{half_width_hz / 1e3:g} kHz; prior.half_width_hz sets it."
+                f"{half_width.median / 1e3:g} kHz; prior.half_width_hz sets it."
             )
-
-    if "band_hz" not in search:
+        prior.setdefault("half_width_hz", half_width.model_dump())
         # The resonance may lie beyond the outermost frequency that was tried.
-        margin_hz = max(_MARGIN_HALF_WIDTHS * half_width_hz, _MARGIN_SPANS * (high - low))
+        margin_hz = max(_MARGIN_HALF_WIDTHS * half_width.median, _MARGIN_SPANS * (high - low))
         ends = [max(low - margin_hz, low / 2), high + margin_hz]
         if isinstance(hold_hz := search.get("hold_frequency_hz"), int | float):
             ends = [min(ends[0], hold_hz), max(ends[1], hold_hz)]
@@ -55,7 +48,7 @@ def fill_from_data(
     filmed = [setting for setting in measured if "frame_rate_hz" in setting]
     if filmed and "frame_rate_hz" not in search:
         rates_hz = [setting["frame_rate_hz"] for setting in filmed]
-        search["frame_rate_hz"] = [min(reference.frame_rate_hz[0], *rates_hz), max(rates_hz)]
+        search["frame_rate_hz"] = [min(Search().frame_rate_hz[0], *rates_hz), max(rates_hz)]
         notes.append(
             f"The next experiment stays within the fastest recording's {max(rates_hz):.4g} "
             "frames/s; search.frame_rate_hz sets the camera's limits."

@@ -14,8 +14,10 @@ from levitune.bayes.contract import Setting
 from levitune.inputs.numerals import is_missing
 from levitune.inputs.tables import Table
 from levitune.levitation.tables import (
+    TABLE_ENDINGS,
     Band,
     Experiments,
+    find_amplitudes_vpp,
     find_measure,
     frequencies_hz,
     labels,
@@ -26,8 +28,6 @@ from levitune.levitation.tables import (
 )
 from levitune.levitation.tables_tracks import observation_of, read_recorded_tracks
 from levitune.vision.settings import Tracking
-
-_TABLE_ENDINGS = {".csv", ".tsv", ".txt", ".dat", ".xlsx"}
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,9 @@ def list_recordings(table: Table, band_hz: Band | None, found: Experiments) -> l
     require_few(table, len(table))
     names = table.text(table.require("video")).tolist()
     numbers = {"frequency_hz": frequencies_hz(table, band_hz)}
-    for name in ("frame_rate_hz", "onset_s", "release_s", "amplitude_vpp"):
+    if (values := find_amplitudes_vpp(table)) is not None:
+        numbers["amplitude_vpp"] = values
+    for name in ("frame_rate_hz", "onset_s", "release_s"):
         values = find_measure(table, name)
         if values is not None and not np.isnan(values).all():
             numbers[name] = values
@@ -95,7 +97,7 @@ def track_recordings(
     """Adds the recordings to `found`."""
     for recording in recordings:
         rate_hz, onset_s = recording.frame_rate_hz, recording.onset_s
-        if recording.path.suffix.lower() in _TABLE_ENDINGS:
+        if recording.path.suffix.lower() in TABLE_ENDINGS:
             table = open_table(recording.path)
             columns = read_recorded_tracks(table, rate_hz, onset_s, found.left_out)
         else:
@@ -105,7 +107,7 @@ def track_recordings(
             say(f"{recording.name}: {tracks.describe()[0]}")
             columns = tracks.table
             for kind, reasons in tracks.left_out.items():
-                found.left_out.update({f"{kind} ({why})": n for why, n in reasons.items()})
+                found.left_out.update({f"{kind}: {why}": n for why, n in reasons.items()})
             # Sizes compare between recordings only at one diameter.
             if tracking.diameter_px is None and tracks.particles:
                 tracking = tracking.model_copy(update={"diameter_px": tracks.diameter_px})

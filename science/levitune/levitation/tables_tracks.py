@@ -6,12 +6,13 @@ import numpy as np
 import pandas as pd
 
 from levitune.base.errors import InputError
-from levitune.base.values import Arrays
+from levitune.base.values import Arrays, Floats
 from levitune.bayes.contract import Observation, Setting
 from levitune.inputs.tables import Table
 from levitune.levitation.tables import (
     Band,
     Experiments,
+    find_amplitudes_vpp,
     find_measure,
     frequencies_hz,
     labels,
@@ -21,7 +22,7 @@ from levitune.levitation.tables import (
 )
 
 # How far a value that an experiment has once may vary between its rows, as a share of it.
-_CONSTANT = {"frequency_hz": 1e-5, "release_s": 1e-2, "amplitude_vpp": 1e-2}
+_CONSTANT = {"frequency_hz": 1e-5, "release_s": 1e-2, "amplitude_vpp": 0.02}
 _LONGEST_EXPERIMENT_S = 1e5
 
 
@@ -36,10 +37,11 @@ def read_tracks(table: Table, band_hz: Band | None) -> Experiments:
     require_few(table, len(names))
     required = {"experiment": experiment, "frequency_hz": frequencies_hz(table, band_hz)}
     optional = {}
-    for name in ("release_s", "amplitude_vpp"):
-        if (values := find_measure(table, name)) is not None:
-            refuse(table, values <= 0, f"{name} must be above zero, or empty if it is not known")
-            optional[name] = values
+    if (values := find_measure(table, "release_s")) is not None:
+        refuse(table, values <= 0, "release_s must be above zero, or empty if it is not known")
+        optional["release_s"] = values
+    if (values := find_amplitudes_vpp(table)) is not None:
+        optional["amplitude_vpp"] = values
     if (column := table.find("tracer")) is not None:
         optional["tracer"] = _identities(table, column)
     found = Experiments()
@@ -123,13 +125,13 @@ def _rows(table: Table, required: Arrays, optional: Arrays, left_out: Counter[st
     return rows
 
 
-def _identities(table: Table, column: int) -> np.typing.NDArray[np.float64]:
+def _identities(table: Table, column: int) -> Floats:
     """The user's own numbers where all labels are whole numbers, or else their ranks."""
     ranks, names = labels(table, column)
     if not all(name.isascii() and name.isdecimal() and len(name) < 10 for name in names):
         return ranks
     numbers = np.array([*map(float, names), np.nan])
-    return numbers[np.nan_to_num(ranks, nan=-1).astype(int)]
+    return np.take(numbers, np.nan_to_num(ranks, nan=-1).astype(int))
 
 
 def _one_tracer_to_a_particle(table: Table, rows: pd.DataFrame) -> "pd.Series[float] | None":
