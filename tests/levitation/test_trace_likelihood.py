@@ -46,7 +46,7 @@ def test_a_traces_likelihood_is_a_dense_multivariate_normal(rate):
     dense = stats.multivariate_normal(gain * depth[seen], covariance[np.ix_(seen, seen)])
 
     course = Timing(time_s, 3.0, 1e-5, GEOMETRY).course(np.log([rate]), 0.0, 0.1, 0.0)
-    products = whitened_products(size_px[None], [course.size], course, Noise(np.array([noise]), wander, start))
+    products = whitened_products(size_px[None], [course.size], course, Noise(np.full((1, len(time_s)), noise), wander, start))
     found = rates.log_likelihoods(*products, np.ones(1), gain, gain_sd**2, False)
     assert found[0, 0] == pytest.approx(dense.logpdf(size_px[seen]), abs=1e-3)
 

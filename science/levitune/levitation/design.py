@@ -16,6 +16,7 @@ from levitune.levitation.motion import Geometry
 from levitune.levitation.precision import GRID, Rig, precisions, too_deep_below
 from levitune.levitation.settings import CellSettings
 from levitune.levitation.start import SHORTFALL_LOG_SD, SHORTFALL_S
+from levitune.levitation.summary import CURVATURE_SCATTER
 
 _EVEN_FREQUENCIES, _NEAR_FREQUENCIES = 41, 60
 _FRAME_RATES_PER_DECADE = 5
@@ -36,7 +37,8 @@ def design(settings: CellSettings, posterior: Posterior, frequency_hz: float | N
     done = facts.pop("experiments")
     weight = draws["weight"] = draws["weight"] / draws["weight"].sum()
     hold = plan_hold(settings, posterior.samples, informed=done > 0)
-    options = _Options(settings, geometry, _rig(settings, geometry, facts, draws, hold), hold)
+    rig = _rig(settings, geometry, facts, draws, hold)
+    options = _Options(settings, geometry, rig, hold)
 
     frequencies = (
         _candidates(settings, posterior.samples)
@@ -80,6 +82,10 @@ def design(settings: CellSettings, posterior: Posterior, frequency_hz: float | N
         "frames": float(settings.search.frames),
         "release_s": float(release_s[best]),
     }
+    known = {
+        "curvature": round(float(weight @ draws["curvature"]), 3),
+        "curvature_sd": round(min(1.5 * rig.curvature_sd + 0.05, geometry.curvature_sd), 3),
+    }
     utility = {
         "frequency_hz": frequencies,
         "frame_rate_hz": frame_rate_hz,
@@ -87,7 +93,7 @@ def design(settings: CellSettings, posterior: Posterior, frequency_hz: float | N
         "expected_bits": nats / math.log(2),
         "aimed_bits": score / math.log(2),
     }
-    return Proposal(setting | hold, float(nats[best]) / math.log(2), utility)
+    return Proposal(setting | hold | known, float(nats[best]) / math.log(2), utility)
 
 
 class _Options:
@@ -146,13 +152,14 @@ def _rig(
 ) -> Rig:
     weight = draws["weight"]
     shortfall_s = min(hold.get("shortfall_s", SHORTFALL_S), geometry.reference_release_s)
-    curvature = draws["curvature"] - weight @ draws["curvature"]
+    curvature = weight @ draws["curvature"]
+    curvature_variance = weight @ (draws["curvature"] - curvature) ** 2
     fresh = draws["spread"] * np.sqrt(1 - draws.get("lasting_share", 0.0))
     return Rig(
         **facts,
         shortfall_s=shortfall_s,
         shortfall_sd_s=shortfall_s * hold.get("shortfall_log_sd", SHORTFALL_LOG_SD),
-        curvature_sd=math.sqrt(weight @ curvature**2),
+        curvature_sd=math.sqrt(curvature_variance + (CURVATURE_SCATTER * curvature) ** 2),
         fresh_spread=math.exp(weight @ np.log(fresh)),
         kappa=geometry.kappa_per_hz * float(np.mean(settings.search.band_hz)),
     )

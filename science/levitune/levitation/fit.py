@@ -77,8 +77,12 @@ def fit_shared(start: Start) -> Fit:
 
 
 def _objective(projection: Projection, spread: float) -> Callable[[Floats], Floats]:
+    # Rates too slow to see all fit alike. Together they would outweigh the slow rates that can be
+    # seen, and draw the fit to a curvature that only suits them. No result depends on this weight.
+    visible = -np.log1p(0.3 / projection.start.timing.geometry.usable_depth_s / np.exp(LEVELS))
+
     def log_posterior_and_level(shared: Floats) -> Floats:
-        by_level = projection.tracers(shared).log_likelihood(spread)[:, 0]
+        by_level = projection.tracers(shared).log_likelihood(spread)[:, 0] + visible
         weights = np.exp(by_level - by_level.max())
         density = (
             by_level.max() + math.log(weights.sum()) + projection.start.log_prior(shared).sum()

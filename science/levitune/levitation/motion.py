@@ -58,10 +58,13 @@ class Geometry:
             curve_slope=np.r_[slope[0], slope, slope[-1]],
         )
 
+    def lean(self, depth_s: Floats) -> Floats:
+        """The slope that unit curvature adds. It is zero midway through a typical fall."""
+        return (depth_s - self.reference_release_s / 2) / self.usable_depth_s
+
     def response(self, depth_s: Floats, curvature: float) -> tuple[Floats, Floats, Floats]:
         """Size up to offset and gain, its slope, and its derivative by the curvature."""
-        # Centred on a typical fall, so that curvature hardly changes the gain.
-        lean = (depth_s - self.reference_release_s / 2) / self.usable_depth_s
+        lean = self.lean(depth_s)
         bend = lean * lean * (self.usable_depth_s / 2)
         height = np.interp(depth_s, self.curve_depth_s, self.curve_height)
         slope = np.interp(depth_s, self.curve_depth_s, self.curve_slope)

@@ -47,7 +47,9 @@ def precisions(
     course, by_rate = timing.course_and_rate_derivative(GRID, 0.0, rig.shortfall_s, 0.0)
     columns = [by_rate, course.size, course.by_onset, course.by_shortfall, course.by_curvature]
     noise = Noise(
-        np.array([rig.noise_s**2 / thinning]), rig.wander_s, (0.35 * rig.shortfall_s) ** 2
+        np.full((1, len(time_s)), rig.noise_s**2 / thinning),
+        rig.wander_s,
+        (0.35 * rig.shortfall_s) ** 2,
     )
     grams, _ = whitened_products(np.zeros((1, len(time_s))), columns, course, noise)
     information = grams[0, :-1, :-1].transpose(2, 0, 1)

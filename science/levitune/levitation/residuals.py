@@ -39,7 +39,8 @@ def examine(start: Start, shared: Floats, log_rate: Floats, noise: Noise) -> Res
     grams = _eliminate(grams, own_sd)
 
     # A jump to another sphere shows as a misfit that the other traces do not have.
-    misfit, freedom = _chi_square(grams[:, _SHARED:, _SHARED:], 0.0)
+    tolerance = _TOLERATED_MISFIT * gain * start.timing.geometry.reference_release_s
+    misfit, freedom = _chi_square(grams[:, _SHARED:, _SHARED:], tolerance)
     limit = np.maximum(chdtri(np.maximum(freedom, 1), _FALSE_MISLINKS), 3.5 * np.median(misfit))
     mislinked = misfit > limit
 
@@ -49,7 +50,6 @@ def examine(start: Start, shared: Floats, log_rate: Floats, noise: Noise) -> Res
     shared_sd = np.array(
         [start.scale[0], start.scale[1] * physical(shared)[1] + 0.1, start.scale[3]]
     )
-    tolerance = _TOLERATED_MISFIT * gain * start.timing.geometry.reference_release_s
     misfit, freedom = _chi_square(_eliminate(pooled[None], 2 * shared_sd), tolerance)
 
     candidates = []
@@ -76,13 +76,30 @@ def examine(start: Start, shared: Floats, log_rate: Floats, noise: Noise) -> Res
     fit_px = (amplitude[:, 0] * course.size + amplitude[:, 1] * by_rate).T
     return Residuals(
         noise=Noise(
-            noise.variance_px2 * rescale,
+            noise.variance_px2 * rescale * _by_size(size_px, fit_px, noise, ~mislinked),
             start.noise.wander_px2_s * float(np.exp(log_wander)) * rescale,
             noise.start_px2,
         ),
         mislinked=mislinked,
         shape_p=float(chdtrc(max(freedom[0], 1), misfit[0])),
         fit_px=fit_px + _mean_of_seen(size_px - fit_px),
+    )
+
+
+def _by_size(size_px: Floats, fit_px: Floats, noise: Noise, used: Floats) -> Floats:
+    """A factor on each frame's variance: a blurred tracer is usually measured less well."""
+    squares = np.diff(size_px - fit_px, axis=1) ** 2 / noise.variance_px2[:, 1:]
+    seen = np.isfinite(squares) & used[:, None]
+    size = (fit_px - fit_px.mean(axis=1, keepdims=True))[used].mean(axis=0)
+    x = np.broadcast_to(size[1:], seen.shape)[seen]
+    size, x = size - x.mean(), x - x.mean()
+    ratio = squares[seen] / (squares[seen].mean() + 1e-30)
+    slope = x @ (np.minimum(ratio, 16) - 1) / (x @ x + 1e-30)
+    # Shrunk to nothing unless it stands clear of its own error.
+    slope *= max(1 - 12 / (slope**2 * (x @ x) + 1e-30), 0.0)
+    factor = np.exp(np.clip(slope * size, -1.5, 1.5))
+    return np.asarray(
+        factor * np.mean(ratio / np.broadcast_to(factor[1:], seen.shape)[seen]) if slope else factor
     )
 
 

@@ -61,8 +61,9 @@ def make_start(traces: Traces, setting: Setting, geometry: Geometry) -> Start:
         raise Unusable("there are no frames after the field came on, at time_s = 0")
     long_fall = min(filmed_s, timing.release_s) > geometry.reference_release_s / 3
     resting = long_fall and (~probing).sum() >= 5 and abs(gain) < 0.6 * _CLEAR * error
-    if long_fall and falls and _landed(traces, timing, shortfall_s):
-        resting, falls = True, False
+    landed, curvature = _halves(traces, timing, shortfall_s) if falls else (False, 0.0)
+    if long_fall and landed:
+        resting, falls, curvature = True, False, 0.0
     if resting:
         traces = replace(traces, size_px=np.where(probing, traces.size_px, np.nan))
         timing, shortfall_s, log_sd = replace(timing, release_s=0.0), 2.4 / kappa, 0.3
@@ -76,32 +77,44 @@ def make_start(traces: Traces, setting: Setting, geometry: Geometry) -> Start:
         )
     if not falls:
         gain = change_px / geometry.reference_release_s
-    centre = np.array([ONSET_S, math.log(shortfall_s), 1.0, 0.0])
+    # The curvature's prior only decides where the table is most accurate; it is no part of it.
+    centre = np.array([ONSET_S, math.log(shortfall_s), 1.0, setting.get("curvature", 0.0)])
+    curvature_sd = setting.get("curvature_sd", geometry.curvature_sd)
+    if curvature_sd < 0.3:
+        curvature = centre[CURVATURE]
     return Start(
         traces=traces,
         timing=timing,
         noise=Noise(
-            traces.noise_px2, geometry.wander_s * gain**2, (SHORTFALL_SCATTER * held_s * gain) ** 2
+            np.repeat(traces.noise_px2[:, None], len(traces.time_s), axis=1),
+            geometry.wander_s * gain**2,
+            (SHORTFALL_SCATTER * held_s * gain) ** 2,
         ),
         centre=centre,
-        scale=np.array([onset_sd_s, log_sd, 0.5, geometry.curvature_sd]),
-        guess=np.r_[onset_s, centre[1:]],
+        scale=np.array([onset_sd_s, log_sd, 0.5, curvature_sd]),
+        guess=np.array([onset_s, centre[LOG_SHORTFALL], 1.0, curvature]),
         gain_px_s=gain,
         gain_scatter=scatter if falls else None,
         resting=bool(resting),
     )
 
 
-def _landed(traces: Traces, timing: Timing, shortfall_s: float) -> bool:
-    """Did the tracers stop sinking part of the way through the fall?"""
+def _halves(traces: Traces, timing: Timing, shortfall_s: float) -> tuple[bool, float]:
+    """From the gain early and late in the fall: did the tracers land, and the curvature."""
     falling = np.flatnonzero((traces.time_s < 0) & (traces.time_s >= -timing.release_s))
     if len(falling) < 10:
-        return False
-    halves = [np.isin(np.arange(len(traces.time_s)), half) for half in np.array_split(falling, 2)]
+        return False, 0.0
+    halves, geometry = np.array_split(falling, 2), timing.geometry
     (early, error, _), (late, late_error, _) = (
-        _fall(traces, timing, shortfall_s, half) for half in halves
+        _fall(traces, timing, shortfall_s, np.isin(np.arange(len(traces.time_s)), half))
+        for half in halves
     )
-    return abs(late) < 0.4 * abs(early) - 2 * math.hypot(0.4 * error, late_error)
+    landed = abs(late) < 0.4 * abs(early) - 2 * math.hypot(0.4 * error, late_error)
+    depth_s = shortfall_s + timing.release_s + np.array([traces.time_s[h].mean() for h in halves])
+    before, after = geometry.lean(depth_s)
+    scale = early * after - late * before
+    curvature, variance = (late - early) / scale, (error**2 + late_error**2) / scale**2
+    return landed, float(np.clip(curvature / (1 + variance / geometry.curvature_sd**2), -2, 3))
 
 
 def _fall(

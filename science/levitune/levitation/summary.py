@@ -25,10 +25,11 @@ from levitune.levitation.traces import Traces
 STATUSES = ("good", "bound", "stuck", "outlier", "mislinked")
 GOOD, BOUND, STUCK, OUTLIER, MISLINKED = range(5)
 
+CURVATURE_SCATTER = 0.12
 _RESOLVED_SD = 0.2
 _BOUND_LOG_WIDTH = 2.5
 _LENIENCE = 1.15
-_MOST_NODES, _NEGLIGIBLE = 8, 6.5
+_MOST_NODES, _NEGLIGIBLE = 10, 6.5
 _CLEARLY_WORSE = 4.0  # nats
 _LEAST_STEP = 0.07
 _LEAST_PULL = 3.0  # rate × release, below which a trace without its fall gives only a bound
@@ -91,7 +92,11 @@ def summarise_fit(observation: Observation, fit: Fit) -> Summary:
     slope, ceiling = (above - below) / 2, max(top, above.max(), below.max()) + 3
     # No cell's parabola may climb far above the best fit that was seen.
     bend = np.minimum((above + below) / 2 - middle, -(slope**2) / (4 * (ceiling - middle)))
-    surface = np.stack([middle - top, slope, bend], axis=-1).astype(np.float32)
+    # The parabola is only an approximation, and each range of depths has its own best one.
+    blur = (CURVATURE_SCATTER * fit.mode.centre[CURVATURE] / step) ** 2
+    keep = 1 / (1 - 2 * bend * blur)
+    middle += (slope**2 * blur * keep + np.log(keep)) / 2
+    surface = np.stack([middle - top, slope * keep, bend * keep], axis=-1).astype(np.float32)
     level = _level(surface)
     tracers = describe_tracers(fit, level)
     onset_s, shortfall_s, curvature = physical(fit.mode.centre)
@@ -147,26 +152,31 @@ def _integrate_shared(fit: Fit, extra_curvature: float) -> Floats:
     level_sd = math.sqrt(max(gradient @ given @ gradient, 1e-20))
     direction = given @ gradient / level_sd
 
-    # The nodes must be closer than the width of the likelihood at any one of them.
-    spacing = min(max(0.26 / math.sqrt(fit.kept.sum()) / level_sd, 0.5), 1.5)
-    log_weight = math.log(2 * math.pi * spacing) + 0.5 * np.linalg.slogdet(given[:-1, :-1])[1]
+    def spacing(node: float) -> float:
+        """Closer than the likelihood is wide. μ follows the shortfall, not its logarithm."""
+        stretch = math.expm1(min(node * direction[LOG_SHORTFALL], 5))
+        speed = abs(level_sd + gradient[LOG_SHORTFALL] * direction[LOG_SHORTFALL] * stretch)
+        return float(np.clip(0.28 / math.sqrt(fit.kept.sum()) / (speed + 1e-9), 0.3, 1.5))
 
     def term(node: float) -> Floats:
         shared = fit.mode.centre + extra_curvature * follow + node * direction
         log_prior = fit.start.log_prior(shared)[:CURVATURE].sum()
         return np.asarray(fit.projection.tracers(shared).log_likelihood(*SPREADS) + log_prior)
 
-    terms = [term(0.0)]
+    terms = {0.0: term(0.0)}
     for side in (-1, 1):
-        # Outwards until the next node would be negligible: the shortfall has a long tail.
-        last = best = terms[0].max()
-        for count in range(1, _MOST_NODES + 1):
-            terms.append(term(side * count * spacing))
-            height = terms[-1].max()
-            if 2 * height - last < best - _NEGLIGIBLE:
+        node, last = 0.0, terms[0.0].max()
+        for _ in range(_MOST_NODES):
+            node += side * spacing(node + side * spacing(node) / 2)
+            terms[node] = term(node)
+            height = terms[node].max()
+            if 2 * height - last < terms[0.0].max() - _NEGLIGIBLE:
                 break
-            last, best = height, max(best, height)
-    return np.asarray(log_sum(np.array(terms)) + log_weight)
+            last = height
+    nodes = sorted(terms)
+    log_weights = np.log(2 * math.pi * np.gradient(nodes))
+    log_weights += 0.5 * np.linalg.slogdet(given[:-1, :-1])[1]
+    return log_sum(np.array([terms[n] + w for n, w in zip(nodes, log_weights, strict=True)]))
 
 
 def _level(surface: Floats) -> Level:

@@ -19,7 +19,7 @@ _OFFSET_SD_IN_NOISES = 1e3
 @dataclass(frozen=True)
 class Noise:
     variance_px2: Floats
-    """Of the camera, for each tracer."""
+    """Of the camera, for each tracer and frame."""
     wander_px2_s: float
     """The growth of the Brownian variance."""
     start_px2: float
@@ -74,7 +74,7 @@ def _filter(
         variance, volume = np.zeros(width), np.zeros(width)
         for g in range(width):
             variance[g], volume[g] = start, 1.0
-        seen = 0
+        seen, log_noise = 0, 0.0
         for t in range(frames):
             slope, decay, growth = (
                 slopes[t, first:last],
@@ -89,11 +89,12 @@ def _filter(
             if np.isnan(size_px[j, t]):
                 continue
             seen += 1
+            log_noise += math.log(2 * math.pi * noise[j, t])
             for g in range(width):
-                weight[g] = 1.0 / (slope[g] * slope[g] * variance[g] + noise[j])
+                weight[g] = 1.0 / (slope[g] * slope[g] * variance[g] + noise[j, t])
                 gain[g] = slope[g] * variance[g] * weight[g]
-                variance[g] *= noise[j] * weight[g]
-                volume[g] *= noise[j] * weight[g]
+                variance[g] *= noise[j, t] * weight[g]
+                volume[g] *= noise[j, t] * weight[g]
             for a in range(count):
                 new, memory = innovation[a], state[a]
                 if a < count - 1:
@@ -113,11 +114,11 @@ def _filter(
                 for g in range(width):
                     log_norm[j, g] += 0.5 * math.log(volume[g])
                     volume[g] = 1.0
-        offset_variance = _OFFSET_SD_IN_NOISES**2 * noise[j]
+        offset_variance = _OFFSET_SD_IN_NOISES**2 * noise[j, 0]
         for g in range(width):
             offset_volume = 1.0 + gram[0, 0, g] * offset_variance
             log_norm[j, g] += 0.5 * math.log(volume[g] / offset_volume)
-            log_norm[j, g] -= 0.5 * seen * math.log(2 * math.pi * noise[j])
+            log_norm[j, g] -= 0.5 * log_noise
             share = offset_variance / offset_volume
             for a in range(1, count):
                 for b in range(1, a + 1):
