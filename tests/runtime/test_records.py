@@ -13,7 +13,7 @@ from tests.runtime import toy
 from tests.runtime.harness import SEED, undisturbed_result
 
 from levitune.actors.session import carry_on
-from levitune.base.errors import InputError
+from levitune.base.errors import InputError, RunError
 from levitune.bayes.contract import Observation
 from levitune.experiments.registry import plan_from, read_plan
 from levitune.protocol.sockets import run_loop
@@ -70,7 +70,15 @@ def test_data_that_reached_the_disk_before_a_crash_are_counted_and_not_retaken(l
     writer = Writer(lab.path)
     writer.observed(1, Observation(setting, {"y": y}, elapsed_s=1.0))
     writer.close()
-    assert lab.output_on
+
+    troubles = [lab.folder / "miswired", lab.folder / "jammed"]
+    for trouble in troubles:
+        trouble.touch()
+    with pytest.raises(RunError, match=r"MAY STILL BE ON.*wired wrongly"):
+        carry_on(lab.path)
+    for trouble in troubles:
+        trouble.unlink()
+    (lab.folder / "on").touch()  # as the crash left it
 
     assert carry_on(lab.path) == expected
     assert (lab.run.attempts, lab.run.failures, lab.output_on) == (1, [], False)

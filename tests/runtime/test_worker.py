@@ -21,20 +21,8 @@ from levitune.protocol.messages import Peer
 from levitune.protocol.sockets import run_loop
 
 
-def enrol_worker(lab, monkeypatch):
-    """Returns the lab's key, and the environment of a worker that the lab has enrolled."""
-    environment = {"LEVITUNE_KEYS": str(lab.folder / "worker-keys")}
-    with monkeypatch.context() as patch:
-        patch.setenv("LEVITUNE_KEYS", environment["LEVITUNE_KEYS"])
-        worker_key = typed(machine_key().public)
-    Workers().enrol("worker", worker_key)
-    return typed(machine_key().public), environment
-
-
-def test_a_worker_across_a_link_that_is_cut_and_restored_gives_the_local_result(lab, monkeypatch):
-    lab_key, environment = enrol_worker(lab, monkeypatch)
-    address = f"{LAB_ADDRESS}:7000"
-    lab.configure_toy(network={"listen": address})
+def test_a_worker_across_a_link_that_is_cut_and_restored_gives_the_local_result(lab):
+    lab.configure_toy(network={"listen": LAB_ADDRESS})
 
     def joined(times):
         return lambda: lab.said().count("a worker has joined") >= times
@@ -46,10 +34,7 @@ def test_a_worker_across_a_link_that_is_cut_and_restored_gives_the_local_result(
         lab.advance("measure", to="design")
         lab.advance("design", to="measure")
 
-        options = [address, "--lab-key", lab_key, "--model", toy.NAME]
-        lab.levitune(
-            "worker", *options, name="worker", prefix=link.inside(link.worker), env=environment
-        )
+        link.start_worker(lab, "--model", toy.NAME)
         until(joined(1))
         lab.advance("measure", to="design")
         lab.advance("design", to="measure")

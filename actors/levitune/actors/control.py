@@ -63,8 +63,6 @@ async def _ask(found: ControlFile, command: Command) -> Status:
 
 def _from_journal(path: Path) -> Status:
     claimed, run = is_claimed(path), Run(path)
-    # With no supervisor to ask, an output is off only if the journal says that it was seen to be.
-    output = run.ending.output if run.ending else "unconfirmed" if run.has_output else None
     stage: str
     if run.ending:
         stage, reason = run.ending.outcome, run.ending.reason
@@ -81,6 +79,6 @@ def _from_journal(path: Path) -> Status:
         stage=stage,
         completed=run.completed,
         planned=planned,
-        output=output,
+        output=run.output,
         message=message,
     )

@@ -87,8 +87,7 @@ def carry_on(
         run.refresh()
         if experiments is not None and experiments < run.completed:
             raise InputError(f"{path} already has {run.completed} experiments, not {experiments}")
-        ended_well = run.ending and run.ending.output in (None, "off")
-        finished = ended_well and run.ending and run.ending.outcome == "finished"
+        finished = run.ending and run.ending.outcome == "finished" and run.output in (None, "off")
         if finished and experiments in (None, run.completed):
             return run.final_result()
         if run.versions["levitune"] != levitune_version() and on_note:

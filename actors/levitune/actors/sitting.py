@@ -32,6 +32,7 @@ class Sitting:
         self._kind, self._path = plan.kind, path
         rig = plan.kind.actors(plan.seed, plan.simulation)
         self._writer = writer = Writer(path, on_written)
+        self._output_before = writer.run.output
         settings = plan.kind.settings
         self._listen: str | None = settings.network.listen
         self._crew = Crew(
@@ -116,7 +117,7 @@ class Sitting:
         return result
 
     async def _end(self, outcome: events.Outcome, reason: str) -> None:
-        output = self._crew.output
+        output = self._crew.output or self._output_before
         await self._writer.end(events.Ended(outcome=outcome, reason=reason, output=output))
         if output not in (None, "off"):
             warning = f"{STILL_ON}. Switch it off by hand. The run {outcome}: "

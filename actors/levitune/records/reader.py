@@ -8,6 +8,7 @@ from levitune.base.errors import InputError
 from levitune.bayes.contract import Findings, Observation, Posterior, Proposal
 from levitune.bayes.progress import Progress, Result
 from levitune.bayes.stopping import Stop
+from levitune.protocol.messages import Output
 from levitune.records import events, layout
 from levitune.records.files import read_arrays, read_table, read_text
 from levitune.records.journal import read_events
@@ -102,6 +103,13 @@ class Run:
     @property
     def sample(self) -> str:
         return str(self.settings["sample"])
+
+    @property
+    def output(self) -> Output | None:
+        """As the last supervisor left it. It is off only if it was seen to be."""
+        if self.ending:
+            return self.ending.output
+        return "unconfirmed" if self.has_output else None
 
     @property
     def completed(self) -> int:
