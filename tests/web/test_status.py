@@ -64,5 +64,6 @@ def test_a_failed_attempt_is_announced_until_an_experiment_succeeds(run):
 
 
 def test_after_a_run_that_was_killed(run):
+    run.has_output = True
     state = describe(None, run, ended=True)
     assert (state["headline"], state["output"]["state"]) == ("Interrupted", "unknown")

@@ -83,6 +83,7 @@ def _ended(run: Run) -> dict[str, Any]:
     output: dict[str, str] | None = _output("unknown", "Output unknown", "check the generator")
     if ending is None:
         detail = "It can be carried on with levitune resume."
+        output = output if run.has_output else None
         return {"phase": "failed", "headline": "Interrupted", "detail": detail, "output": output}
     if ending.output == "off":
         # This stays on the screen after the run, when the generator may be in use again.
