@@ -90,17 +90,18 @@ def test_a_fall_whose_start_was_not_seen_is_refused():
         calibrate_fall(late, SETTINGS, 1 / 30)
 
 
-def test_the_curve_removes_the_bias_of_a_focus_on_the_node():
-    """benchmarks/calibrated_focus.py does this in closed loop, over 20 campaigns."""
-    truth = {"focus_um": 0, "tracers": 80, "frame_px": (1024, 1024), "spread": 0.1}
-    observation = TraceRig(Simulation(**truth), 1).measure(HOLD | {"frames": 100, "release_s": 3.0})
-    rates = []
+def test_the_curve_explains_tracers_that_pass_through_focus_and_gives_their_rate():
+    """benchmarks/calibrated_focus.py measures the bias in closed loop, over 20 campaigns."""
+    truth = {"focus_um": -8, "tracers": 80, "frame_px": (1024, 1024), "spread": 0.1}
+    designed = {"frames": 100, "release_s": 4.2, "shortfall_s": 1 / 30, "shortfall_log_sd": 0.3}
+    observation = TraceRig(Simulation(**truth), 1).measure(HOLD | designed)
+    found = []
     for response in (None, calibrated(**truth).response):
         campaign = Campaign(cell_science(SETTINGS.model_copy(update={"response": response})))
         campaign.tell(observation)
-        rates.append(campaign.posterior().findings.experiments[0]["rate_per_s"])
-    assert rates[0] > 1.1 * 30
-    assert rates[1] == pytest.approx(30, rel=0.06)
+        found.append(campaign.posterior().findings)
+    assert found[1].log_evidence > found[0].log_evidence + 10
+    assert found[1].experiments[0]["rate_per_s"] == pytest.approx(30, rel=0.06)
 
 
 def test_calibrate_stores_the_curve_where_a_run_finds_it_and_keeps_the_comments(tmp_path):

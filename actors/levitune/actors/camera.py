@@ -68,7 +68,8 @@ class CameraActor(Actor[CameraSettings]):
     async def start_filming(self, request: StartFilming) -> Done:
         await self.make_safe()
         loop = asyncio.get_running_loop()
-        self._unsent = unsent = asyncio.Queue()
+        unsent: asyncio.Queue[Frame | None] = asyncio.Queue()
+        self._unsent = unsent
 
         def keep(frame: Frame) -> None:
             loop.call_soon_threadsafe(unsent.put_nowait, frame)

@@ -69,10 +69,12 @@ def _tracers(survey: Survey) -> Finding:
 
 def _diameter(taken_px: float, estimated_px: float) -> Finding:
     seen = f"The tracers look {estimated_px:g} px wide"
-    if 0.6 < taken_px / estimated_px < 1.7:
+    # Sunk tracers are further from focus, and look up to twice as wide as levitated ones.
+    if 0.4 < taken_px / estimated_px < 1.7:
         return Finding(name="diameter", status="ok", message=f"{seen}.")
     return Finding(
         name="diameter",
         status="advice",
-        message=f"{seen}, not {taken_px:g}. Set tracking.diameter_px = {estimated_px:g}.",
+        message=f"{seen}, not {taken_px:g}. Set tracking.diameter_px = {estimated_px:g}, or delete "
+        "it to have it measured on the levitated tracers.",
     )

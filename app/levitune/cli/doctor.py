@@ -37,7 +37,9 @@ def doctor(
             figure = new_figure(8.0, 5.0)
             draw_frame(figure, checkup.preview)
             save(figure, out)
-        printer.say(f"Saved the frame as {out}")
+        printer.say(f"Saved the frame as {out}.")
+        if any(finding.status != "ok" for finding in checkup.findings[-3:]):
+            printer.say("With the field off the tracers sink, and look wider and fainter.")
     if as_json:
         checks = [finding.model_dump() for finding in checkup.findings]
         print(json.dumps({"checks": checks, "picture": checkup.preview and str(out)}, indent=2))

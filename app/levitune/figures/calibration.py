@@ -42,6 +42,8 @@ def draw_calibration(figure: Figure, calibrated: Calibrated) -> None:
         axes.axvline(-found.focal_plane_um, color=colours.choice, ls=":", label=name)
 
     axes.set(xlabel="Depth below the node (µm)", ylabel="Size (px)")
-    top = axes.secondary_xaxis("top", functions=(lambda d: d / speed, lambda t: t * speed))
+    top = axes.secondary_xaxis(
+        "top", functions=(lambda d: np.asarray(d) / speed, lambda t: np.asarray(t) * speed)
+    )
     top.set_xlabel(f"Time of fall at {speed:.2g} µm/s (s)")
-    axes.legend(loc="upper left" if ends_px[1] > ends_px[0] else "upper right", markerscale=2)
+    figure.legend(loc="outside lower center", ncols=3, markerscale=2)

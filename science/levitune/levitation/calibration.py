@@ -14,7 +14,7 @@ from levitune.levitation.settings import CellSettings, Response
 
 MOST_TRIALS = 6
 """Experiments spent on finding a firm hold."""
-_FIRM_SHORTFALL_S = 0.3
+_SMALL_S, _KNOWN_LOG_SD = 0.3, 0.35
 _LOOSEST = 0.1
 _UNSEEN_UM = 3.0
 _GRID = 241
@@ -59,10 +59,11 @@ def long_fall_s(settings: CellSettings) -> float:
 
 
 def holds_firmly(setting: Setting) -> bool:
-    """Whether a proposal's hold leaves the tracers at a small and known depth below the node."""
+    """Whether a proposal's hold leaves the tracers at a small or known depth below the node."""
     if setting["hold_steps"] > 1 or "shortfall_s" not in setting:
         return False
-    return setting["shortfall_s"] * math.exp(2 * setting["shortfall_log_sd"]) < _FIRM_SHORTFALL_S
+    log_sd = setting["shortfall_log_sd"]
+    return log_sd <= _KNOWN_LOG_SD or setting["shortfall_s"] * math.exp(2 * log_sd) < _SMALL_S
 
 
 def fall_setting(proposed: Setting, fall_s: float, frame_rate_hz: float) -> Setting:
