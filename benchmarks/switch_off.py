@@ -1,5 +1,6 @@
 """How soon the output is off after a process of ``levitune run`` fails with it on."""
 
+import argparse
 import signal
 import tempfile
 from pathlib import Path
@@ -7,7 +8,6 @@ from pathlib import Path
 import psutil
 from tests.rig.held_run import held_run
 
-REPEATS = 3
 KILL, FREEZE = psutil.Process.kill, psutil.Process.suspend
 FAULTS = [
     ("camera killed", "camera", KILL, 2),
@@ -19,10 +19,13 @@ FAULTS = [
 
 
 def main() -> None:
-    print(f"Seconds until the mock generator's output is off, {REPEATS} times each")
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--repeats", type=int, default=3)
+    repeats = parser.parse_args().repeats
+    print("Seconds until the mock generator's output is off, by repeat")
     for name, role, fault, limit_s in FAULTS:
         times_s = []
-        for _ in range(REPEATS):
+        for _ in range(repeats):
             with tempfile.TemporaryDirectory() as folder, held_run(Path(folder)) as run:
                 times_s.append(run.seconds_to_off(role, fault))
         verdict = "met" if max(times_s) < limit_s else "MISSED"

@@ -96,6 +96,13 @@ class LevitationSettings(RunSettings, CellSettings):
 class Levitation(Kind[LevitationSettings]):
     Settings = LevitationSettings
     simulation_model = "levitune.sim.settings:Simulation"
+    changeable = (
+        "generator.resource",
+        "generator.visa_library",
+        "generator.timeout_s",
+        "camera.serial",
+        "camera.timeout_s",
+    )
 
     def science(self) -> Science[Any]:
         from levitune.levitation.methods import cell_science

@@ -3,16 +3,15 @@
 import time
 
 from levitune.base.errors import InputError
-from levitune.instruments.clock import Clock, HostClock
-from levitune.instruments.interfaces import CameraInfo, Frame, InstrumentError
+from levitune.instruments.interfaces import CameraInfo, InstrumentError
 from levitune.instruments.settings import CameraSettings
-from levitune.instruments.stream import Grabbed, Stream
+from levitune.instruments.stream import Grabbed, StreamingCamera
 
 _UNTIL_STOPPED = 2**31 - 1
 _SLOWEST_HZ = 0.1
 
 
-class MicroManagerCamera:
+class MicroManagerCamera(StreamingCamera):
     """Adapters ignore the interval of a sequence, so the rate is set through a property.
 
     Without one the camera runs as fast as it can, and the recording keeps every nth frame.
@@ -21,13 +20,11 @@ class MicroManagerCamera:
     def __init__(self, settings: CameraSettings) -> None:
         from pymmcore_plus import CMMCorePlus
 
-        self.clock: Clock = HostClock()
-        self._settings = settings
+        super().__init__(settings)
         self._core = CMMCorePlus()
-        self._stream: Stream | None = None
 
     def connect(self) -> CameraInfo:
-        core, settings = self._core, self._settings
+        core, settings = self._core, self.settings
         if settings.path is None or not settings.path.is_file():
             raise InputError(f"camera.path: there is no configuration file {settings.path}")
         core.loadSystemConfiguration(settings.path)
@@ -59,32 +56,23 @@ class MicroManagerCamera:
             frame_rate_hz=(slowest_hz, fastest_hz),
         )
 
-    def start(self, frame_rate_hz: float) -> None:
-        core, settings = self._core, self._settings
+    def begin(self, frame_rate_hz: float) -> float:
+        core, settings = self._core, self.settings
         if settings.frame_rate_property:
             core.setProperty(core.getCameraDevice(), settings.frame_rate_property, frame_rate_hz)
         # Without stopOnOverflow a full buffer loses frames and reports nothing.
         core.startSequenceAcquisition(_UNTIL_STOPPED, 0, True)
-        timeout_s = settings.timeout_s + 1 / frame_rate_hz
-        self._stream = Stream(self._grab, self.clock, core.getExposure() / 1e3, timeout_s)
+        return float(core.getExposure()) / 1e3
 
-    def read(self, not_before_s: float) -> Frame:
-        if self._stream is None:
-            raise InstrumentError("the camera is not filming")
-        return self._stream.read(not_before_s)
-
-    def stop(self) -> None:
-        if self._stream is not None:
-            self._stream.stop()
-            self._stream = None
-            self._core.stopSequenceAcquisition()
-            self._core.clearCircularBuffer()
+    def end(self) -> None:
+        self._core.stopSequenceAcquisition()
+        self._core.clearCircularBuffer()
 
     def close(self) -> None:
         self.stop()
         self._core.unloadAllDevices()
 
-    def _grab(self) -> Grabbed | None:
+    def grab(self) -> Grabbed | None:
         if self._core.getRemainingImageCount() == 0:
             if self._core.isBufferOverflowed():
                 raise InstrumentError("its buffer overflowed; lower the frame rate or the region")

@@ -3,23 +3,21 @@
 import os
 from typing import Any
 
-from levitune.instruments.clock import Clock, HostClock
-from levitune.instruments.interfaces import CameraInfo, Frame, InstrumentError
+from levitune.instruments.interfaces import CameraInfo, InstrumentError
 from levitune.instruments.settings import CameraSettings
-from levitune.instruments.stream import Grabbed, Stream
+from levitune.instruments.stream import Grabbed, StreamingCamera
 
 _LAYERS = {"usb": "BaslerUsb", "gige": "BaslerGigE", "emulator": "BaslerCamEmu"}
 _BUFFERS = 200
 
 
-class PylonCamera:
+class PylonCamera(StreamingCamera):
     def __init__(self, settings: CameraSettings) -> None:
         from pypylon import genicam, pylon
 
-        self.clock: Clock = HostClock()
-        self._settings, self._pylon, self._genicam = settings, pylon, genicam
+        super().__init__(settings)
+        self._pylon, self._genicam = pylon, genicam
         self._camera: Any = None
-        self._stream: Stream | None = None
         self._exposure_s = self._tick_s = 0.0
         self._index = -1
         self._block: int | None = None
@@ -28,19 +26,19 @@ class PylonCamera:
         self._camera = camera = self._open()
         for name in ("TriggerMode", "ExposureAuto", "GainAuto"):
             self._set("Off", name, required=False)
-        if self._settings.transport == "emulator" and self._settings.path:
+        if self.settings.transport == "emulator" and self.settings.path:
             self._set("Off", "TestImageSelector")
             self._set("On", "ImageFileMode")
-            self._set(str(self._settings.path), "ImageFilename")
-        if self._settings.region_px:
-            left, top, width, height = self._settings.region_px
+            self._set(str(self.settings.path), "ImageFilename")
+        if self.settings.region_px:
+            left, top, width, height = self.settings.region_px
             names = ("OffsetX", "OffsetY", "Width", "Height", "OffsetX", "OffsetY")
             for name, value in zip(names, (0, 0, width, height, left, top), strict=True):
                 self._set(value, name)
-        for name, wanted in self._settings.properties.items():
+        for name, wanted in self.settings.properties.items():
             self._set(wanted, name)
-        if self._settings.exposure_ms:
-            self._set(self._settings.exposure_ms * 1e3, "ExposureTime", "ExposureTimeAbs")
+        if self.settings.exposure_ms:
+            self._set(self.settings.exposure_ms * 1e3, "ExposureTime", "ExposureTimeAbs")
         pixels = camera.PixelFormat.Value
         if not pixels.startswith("Mono"):
             raise InstrumentError(
@@ -61,24 +59,15 @@ class PylonCamera:
             frame_rate_hz=(max(rate.Min, 0.01), min(rate.Max, 1 / self._exposure_s)),
         )
 
-    def start(self, frame_rate_hz: float) -> None:
+    def begin(self, frame_rate_hz: float) -> float:
         self._set(float(frame_rate_hz), "AcquisitionFrameRate", "AcquisitionFrameRateAbs")
         self._index, self._block = -1, None
         self._camera.MaxNumBuffer.Value = _BUFFERS
         self._camera.StartGrabbing(self._pylon.GrabStrategy_OneByOne)
-        timeout_s = self._settings.timeout_s + 1 / frame_rate_hz
-        self._stream = Stream(self._grab, self.clock, self._exposure_s, timeout_s)
+        return self._exposure_s
 
-    def read(self, not_before_s: float) -> Frame:
-        if self._stream is None:
-            raise InstrumentError("the camera is not filming")
-        return self._stream.read(not_before_s)
-
-    def stop(self) -> None:
-        if self._stream is not None:
-            self._stream.stop()
-            self._stream = None
-            self._camera.StopGrabbing()
+    def end(self) -> None:
+        self._camera.StopGrabbing()
 
     def close(self) -> None:
         self.stop()
@@ -87,7 +76,7 @@ class PylonCamera:
             self._camera = None
 
     def _open(self) -> Any:
-        transport, serial = self._settings.transport or "", self._settings.serial
+        transport, serial = self.settings.transport or "", self.settings.serial
         if transport == "emulator":
             os.environ.setdefault("PYLON_CAMEMU", "1")
         # Enumerating through the factory would search every layer, the network among them.
@@ -119,7 +108,7 @@ class PylonCamera:
             reason = str(error).split(" : ")[0]
             raise InstrumentError(f"the camera refuses {names[0]} = {value!r}: {reason}") from error
 
-    def _grab(self) -> Grabbed | None:
+    def grab(self) -> Grabbed | None:
         result = self._camera.RetrieveResult(20, self._pylon.TimeoutHandling_Return)
         if not result.IsValid():
             return None

@@ -2,6 +2,7 @@
 
 import math
 import threading
+from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -9,8 +10,9 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from levitune.instruments.clock import Clock
+from levitune.instruments.clock import Clock, HostClock
 from levitune.instruments.interfaces import Frame, InstrumentError
+from levitune.instruments.settings import CameraSettings
 
 BACKLOG_BYTES = 2 << 30
 
@@ -22,6 +24,41 @@ class Grabbed:
     stamp_s: float | None = None
     """On any clock of the camera's or its driver's. Without it, the time of arrival is used."""
     by_hardware: bool = False
+
+
+class StreamingCamera(ABC):
+    """The reading half of a `Camera`, for a driver that hands over one frame at a time."""
+
+    def __init__(self, settings: CameraSettings) -> None:
+        self.clock: Clock = HostClock()
+        self.settings = settings
+        self._stream: Stream | None = None
+
+    @abstractmethod
+    def begin(self, frame_rate_hz: float) -> float:
+        """Set the camera running, and return its exposure in seconds."""
+
+    @abstractmethod
+    def grab(self) -> Grabbed | None:
+        """Wait briefly for a frame. It is called from a thread of its own."""
+
+    @abstractmethod
+    def end(self) -> None: ...
+
+    def start(self, frame_rate_hz: float) -> None:
+        timeout_s = self.settings.timeout_s + 1 / frame_rate_hz
+        self._stream = Stream(self.grab, self.clock, self.begin(frame_rate_hz), timeout_s)
+
+    def read(self, not_before_s: float) -> Frame:
+        if self._stream is None:
+            raise InstrumentError("the camera is not filming")
+        return self._stream.read(not_before_s)
+
+    def stop(self) -> None:
+        stream, self._stream = self._stream, None
+        if stream is not None:
+            stream.stop()
+            self.end()
 
 
 class Stream:
