@@ -69,6 +69,7 @@ def test_background_alone_gives_an_empty_table_and_says_so(track):
         ("film.tif --out t.csv --frame-rate 10 --onset inf", "onset must be a number"),
         ("absent.avi --out t.csv", "absent.avi does not exist"),
         ("film.tif --out film.tif --frame-rate 10", "is the name of footage"),
+        ("film.tif --out t.csv/u.csv --frame-rate 10", "u.csv cannot be written"),
         ("film.tif --out . --frame-rate 10", "is a folder"),
     ],
 )

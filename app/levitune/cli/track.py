@@ -1,5 +1,6 @@
 """``levitune track``: footage to a table of size tracks."""
 
+from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -54,10 +55,13 @@ def track(
         raise InputError(f"--out takes the name of a CSV file, and {out} is {kind}.")
     console = Console(stderr=True)
     # The file is opened first, so that a place that cannot be written to fails before the work.
-    with (
-        whole_file(out) as file,
-        Progress(console=console, transient=True, disable=not console.is_terminal) as progress,
-    ):
+    with ExitStack() as stack:
+        try:
+            file = stack.enter_context(whole_file(out))
+        except OSError as error:
+            raise InputError(f"{out} cannot be written: {error.strerror}.") from error
+        progress = Progress(console=console, transient=True, disable=not console.is_terminal)
+        stack.enter_context(progress)
         task = progress.add_task("Tracking", total=None)
         tracks = track_footage(
             video,

@@ -29,6 +29,7 @@ _NUMBER = re.compile(r"[0-9]+")
 def read(path: Path) -> Iterator[Source]:
     files, ignored = _sequence(path) if path.is_dir() else ([path], [])
     check_count(path, len(files))
+    _image(files[0], 0, len(files))  # A folder of stacks is refused before a rate is asked for.
     pictures = (
         Picture(_image(file, index, len(files)), tick)
         for index, (file, tick) in enumerate(zip(files, _ticks(files), strict=True))
