@@ -11,7 +11,7 @@ PLOTS = (
         "resonance",
         "Resonance",
         "Each marker is the rate at which one tracer rose, and each curve is a resonance that the "
-        "data allow. Below is what an experiment at each frequency is expected to teach.",
+        "data allow. Below is what each frequency would teach about the parameters aimed at.",
         resonance.draw_resonance,
     ),
     Plot(

@@ -21,6 +21,7 @@ from levitune.figures.utility import draw_utility
 from levitune.levitation import views
 
 _CURVES = 40
+_CROWD = 400
 _CLOSE_UP_HALF_WIDTHS = 3.0
 
 
@@ -137,16 +138,19 @@ def _draw_tracers(axes: Axes, rates: pd.DataFrame, unit: Quantity, latest: int) 
     )
     for chosen, name, marker, edge, face in groups:
         if chosen.any():
+            # A crowd fades and goes behind the curves, which it would otherwise bury.
+            crowded = chosen.sum() > _CROWD
             axes.plot(
                 rates.frequency_hz[chosen].to_numpy() / unit.scale,
                 rates.rate_per_s[chosen].to_numpy(),
                 marker,
                 label=name,
-                markersize=3.2,
+                markersize=2.4 if crowded else 3.2,
                 markeredgewidth=0 if face == edge else 0.8,
                 markeredgecolor=edge,
                 markerfacecolor=face,
-                alpha=0.75,
+                alpha=0.25 if crowded else 0.75,
+                zorder=1 if crowded else 3,
                 rasterized=bool(chosen.sum() > MANY_POINTS),
             )
 
