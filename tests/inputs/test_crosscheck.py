@@ -59,17 +59,22 @@ def test_three_evidences_and_two_samplers_agree_on_a_levitation_posterior(method
     assert all(check.passed for check in second.checks)
 
 
-@pytest.mark.parametrize(("size", "apart"), [(1, 0), (4, 0), (4, 30), (8, 0)])
-def test_the_nearest_neighbour_error_is_honest(size, apart):
-    rng, scores = np.random.default_rng(size), []
-    shift, scale = np.eye(size)[0] * apart, np.geomspace(1, 1e-3, size)
-    for _ in range(6):
-        z = rng.standard_normal((800, size)) + shift * rng.integers(2, size=(800, 1))
-        log_density = np.logaddexp(log_prior(z), log_prior(z - shift)) - np.log(2 * scale.prod())
-        # Copies, as resampling leaves them.
-        found = nearest_neighbour_evidence(np.tile(z * scale, (2, 1)), np.tile(log_density, 2) + 5)
-        scores.append((found.log_evidence - 5) / found.sd)
-    assert 0.2 < np.sqrt(np.mean(np.square(scores))) < 1.8
+@pytest.mark.parametrize(("size", "bend"), [(2, 0), (4, 0), (8, 0), (4, 5), (4, 50)])
+def test_the_nearest_neighbour_errors_are_honest_even_on_a_thin_curved_ridge(size, bend):
+    rng, scale, scores = np.random.default_rng(size), np.geomspace(1, 1e-3, size), []
+
+    def bent(z, by):
+        return z + by * np.outer(z[:, 0] ** 2, np.eye(size)[1])
+
+    def log_density(points):
+        return 5 + log_prior(bent(points / scale, -bend)) - np.log(scale).sum()
+
+    for _ in range(10):
+        points = bent(rng.standard_normal((800, size)), bend) * scale
+        copies = np.tile(points, (2, 1))  # as resampling leaves them
+        found = nearest_neighbour_evidence(copies, log_density, rng)
+        scores.append([(each.log_evidence - 5) / each.sd for each in found])
+    assert np.sqrt(np.mean(np.square(scores), axis=0)) == pytest.approx([1, 1], abs=0.6)
 
 
 def test_a_faulty_sampler_is_caught(monkeypatch):

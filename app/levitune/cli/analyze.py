@@ -58,11 +58,13 @@ def _print_cross_check(printer: "Printer", second: "CrossCheck") -> None:
         (*estimate_row(name, ours)[:2], estimate_row(name, second.emcee[name])[1], "")
         for name, ours in second.smc.items()
     ]
-    smc, neighbours = (f"{e.log_evidence:.2f} ± {e.sd:.2f}" for e in second.evidence.values())
+    smc, neighbours, corrected = (
+        f"{e.log_evidence:.2f} ± {e.sd:.2f}" for e in second.evidence.values()
+    )
     printer.write("")
     printer.table(
         ["Cross-check", "SMC", "emcee", "Nearest neighbours"],
-        [*rows, ("ln evidence", smc, "", neighbours)],
+        [*rows, ("ln evidence", smc, "", f"{neighbours}, corrected {corrected}")],
     )
     for check in second.checks:
         printer.write(f"{'Agreed' if check.passed else 'Disagreed'}: {check.message}")

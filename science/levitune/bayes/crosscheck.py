@@ -1,6 +1,8 @@
 """Second opinions on the sampler: emcee for the posterior, nearest neighbours for the evidence."""
 
 import math
+from collections.abc import Callable
+from functools import partial
 
 import emcee
 import numpy as np
@@ -11,6 +13,7 @@ from levitune.bayes.contract import Check, Estimate
 from levitune.bayes.smc import Population, Target, log_prior, sample
 
 _DRAWS = 4000
+_POINTS_IN_A_BALL = 8
 _WALKERS = 128
 _STEPS_AT_ONCE = 400
 _MAX_STEPS = 2400
@@ -27,7 +30,7 @@ class Evidence(Value):
 
 class CrossCheck(Value):
     evidence: dict[str, Evidence]
-    """By method: ``smc`` and ``nearest_neighbour``."""
+    """By method: ``smc``, ``nearest_neighbour`` as published, and that ``corrected``."""
     smc: dict[str, Estimate]
     emcee: dict[str, Estimate]
     emcee_steps: int
@@ -38,18 +41,19 @@ class CrossCheck(Value):
 def cross_check(target: Target, rng: np.random.Generator) -> CrossCheck:
     population = sample(target, rng, particles=_DRAWS)
     smc = Evidence(log_evidence=population.log_evidence, sd=population.log_evidence_sd)
-    log_density = population.log_likelihood + log_prior(population.z)
-    neighbours = nearest_neighbour_evidence(population.z, log_density)
-    gap = abs(smc.log_evidence - neighbours.log_evidence) / math.hypot(smc.sd, neighbours.sd)
+    published, corrected = nearest_neighbour_evidence(
+        population.z, partial(log_posterior, target), rng
+    )
+    gap = abs(smc.log_evidence - corrected.log_evidence) / math.hypot(smc.sd, corrected.sd)
     evidence = Check(
         name="evidence",
         passed=gap < _ALARM_SD,
-        message=f"The two estimates of the evidence are {gap:.1f} standard errors apart.",
+        message=f"The SMC's and the corrected evidence are {gap:.1f} standard errors apart.",
     )
     chain, memory = run_emcee(target, population, rng)
     kept = chain[len(chain) // 4 :]
     return CrossCheck(
-        evidence={"smc": smc, "nearest_neighbour": neighbours},
+        evidence={"smc": smc, "nearest_neighbour": published, "corrected": corrected},
         smc=_estimates(target, population.z),
         emcee=_estimates(target, kept.reshape(-1, kept.shape[2])),
         emcee_steps=len(chain),
@@ -58,33 +62,47 @@ def cross_check(target: Target, rng: np.random.Generator) -> CrossCheck:
     )
 
 
-def nearest_neighbour_evidence(points: Floats, log_density: Floats) -> Evidence:
-    """S12 to S14, from posterior draws (n, d) in random order and ln(likelihood × prior) at each.
+def nearest_neighbour_evidence(
+    points: Floats, log_density: Callable[[Floats], Floats], rng: np.random.Generator
+) -> tuple[Evidence, Evidence]:
+    """S12 to S14 as published, and corrected, from draws (n, d) and ln(likelihood × prior).
 
-    The published error, 1/√n, counts only chance. The estimate is also biased wherever the density
-    changes between neighbours, by an amount that falls as n^(−2/d). Subsets of the draws show how
-    large that bias is, and the stated error includes it.
+    S14 takes the density to be constant as far as each draw's neighbour, which fails on a thin or
+    curved ridge. Averaging the density over that ball removes the bias. The published error, 1/√n,
+    counts only chance, so the error given for the published estimate includes the bias.
     """
     # Resampling and rejected moves leave copies, which would be neighbours at distance zero.
-    distinct = np.sort(np.unique(points, axis=0, return_index=True)[1])
-    points, log_density = points[distinct], log_density[distinct]
+    points = np.unique(points, axis=0)
     count, size = points.shape
     variances, axes = np.linalg.eigh(np.atleast_2d(np.cov(points.T)))
-    white = (points - points.mean(axis=0)) @ axes / np.sqrt(variances)
+    white = points @ axes / np.sqrt(variances)
+    distance = NearestNeighbors(n_neighbors=1).fit(white).kneighbors()[0]
     log_ball = size / 2 * math.log(math.pi) - math.lgamma(1 + size / 2)
-    shift = float(log_density.max() + log_ball + np.log(variances).sum() / 2)
+    log_volume = log_ball + size * np.log(distance[:, 0]) + np.log(variances).sum() / 2
 
-    def terms(part: slice) -> Floats:
-        distance = NearestNeighbors(n_neighbors=1).fit(white[part]).kneighbors()[0][:, 0]
-        weights = distance**size * np.exp(log_density[part] - log_density.max())
-        return np.asarray(weights * len(weights) / (len(weights) + 1))
+    def total(log_heights: Floats) -> Evidence:
+        log_terms = log_volume + log_heights
+        terms = np.exp(log_terms - log_terms.max())
+        # Mutual neighbours share a distance, so the terms are not quite independent.
+        sd = math.sqrt(2 / count) * float(terms.std() / terms.mean())
+        log_sum = float(log_terms.max()) + math.log(terms.sum() * count / (count + 1))
+        return Evidence(log_evidence=log_sum, sd=sd)
 
-    whole, subsets = terms(slice(None)), 16
-    coarse = np.mean([terms(slice(start, None, subsets)).sum() for start in range(subsets)])
-    bias = math.log(coarse / whole.sum()) / min(subsets ** (2 / size) - 1, 1.0)
-    # Mutual neighbours share a distance, so the terms are not quite independent.
-    chance = math.sqrt(2 / count) * float(whole.std() / whole.mean())
-    return Evidence(log_evidence=shift + math.log(whole.sum()), sd=math.hypot(chance, bias))
+    steps = rng.standard_normal((_POINTS_IN_A_BALL, count, size))
+    radii = distance * rng.random((_POINTS_IN_A_BALL, count, 1)) ** (1 / size)
+    steps *= radii / np.linalg.norm(steps, axis=2, keepdims=True)
+    within = [log_density(points + (step * np.sqrt(variances)) @ axes.T) for step in steps]
+    corrected = total(np.logaddexp.reduce(within) - math.log(_POINTS_IN_A_BALL))
+    published = total(log_density(points))
+    sd = math.hypot(published.sd, published.log_evidence - corrected.log_evidence)
+    return published.model_copy(update={"sd": sd}), corrected
+
+
+def log_posterior(target: Target, z: Floats) -> Floats:
+    """Not normalised, in the coordinates where the prior is standard normal."""
+    inside = np.clip(z, -_LIMIT, _LIMIT)
+    density = target.log_likelihood(target.values(inside)) + log_prior(z)
+    return np.where((inside == z).all(axis=1), density, -np.inf)
 
 
 def run_emcee(
@@ -94,18 +112,14 @@ def run_emcee(
 
     Walkers that start from the prior get stuck far from the posterior, so these start in it.
     """
-
-    def log_posterior(z: Floats) -> Floats:
-        inside = np.clip(z, -_LIMIT, _LIMIT)
-        density = target.log_likelihood(target.values(inside)) + log_prior(z)
-        return np.where((inside == z).all(axis=1), density, -np.inf)
-
     size = population.z.shape[1]
     start = rng.permutation(np.unique(population.z, axis=0))[: max(_WALKERS, 4 * size)]
     # A whole difference between two walkers carries a third from one mode to another.
     moves = [(emcee.moves.DEMove(), 0.5), (emcee.moves.DEMove(gamma0=1.0), 0.2)]
     moves.append((emcee.moves.StretchMove(), 0.3))
-    sampler = emcee.EnsembleSampler(len(start), size, log_posterior, moves=moves, vectorize=True)
+    sampler = emcee.EnsembleSampler(
+        len(start), size, partial(log_posterior, target), moves=moves, vectorize=True
+    )
     seeded = np.random.RandomState(rng.integers(2**32)).get_state()
     state = emcee.State(start, random_state=seeded)
     while True:

@@ -3,13 +3,12 @@
 import numpy as np
 
 from levitune.base.values import Arrays, Floats
-from levitune.bayes.information import information_of, normal_information
+from levitune.bayes.information import information_of
 from levitune.levitation.lineshape import log_rate
 from levitune.levitation.published_traces import Traces, log_likelihood
 from levitune.levitation.settings import Search
 
-_INNER = 500
-_OUTER = 500
+_DRAWS = 500
 _EVEN_FREQUENCIES = 17
 _FREQUENCIES_NEAR_THE_PEAK = 24
 _FRAME_RATES = 13
@@ -29,14 +28,18 @@ def frequency_bits(
     cells: Arrays, frequency_hz: Floats, tracers: int, rng: np.random.Generator
 ) -> Floats:
     """S17: what the tracers' rates would tell about the cell, were they measured exactly."""
-    cells = {name: column[:_INNER] for name, column in cells.items()}
+    cells = {name: column[:_DRAWS] for name, column in cells.items()}
     mean, spread = log_rate(cells, frequency_hz), cells["spread"]
-    shape = len(spread), tracers
     # The same noise at every frequency keeps its scatter out of the comparison.
-    z = rng.standard_normal((min(_OUTER, len(spread)), tracers))
-    noise_sd = np.broadcast_to(spread[:, None], shape)
-    at_each = (np.broadcast_to(column[:, None], shape) for column in mean.T)
-    return np.array([normal_information(rates, noise_sd, z).bits for rates in at_each])
+    noise = spread[:, None] * rng.standard_normal((len(spread), tracers))
+    weight, bits = spread**-2.0, []
+    for level in (mean - mean.mean(axis=0)).T:
+        # The likelihood depends on the rates only through their sum and their sum of squares.
+        rates = level[:, None] + noise
+        sums = [np.square(rates).sum(axis=1), rates.sum(axis=1), np.full(len(rates), tracers)]
+        factors = [-weight / 2, weight * level, -weight * level**2 / 2 - np.log(spread)]
+        bits.append(information_of(np.transpose(sums) @ np.array(factors)).bits)
+    return np.array(bits)
 
 
 def candidate_frame_rates_hz(search: Search) -> Floats:

@@ -68,8 +68,15 @@ def log_likelihood(
     traces: Traces, rate_per_s: Floats, noise_px: float, amplitude_sd_px: float = AMPLITUDE_SD_PX
 ) -> Floats:
     """ln p(y | λ) of S5, with the factor |A|^½, for each tracer and rate: (P, R)."""
-    fit = log_marginal(*regression(traces, rate_per_s, noise_px), np.full(2, amplitude_sd_px))
-    return fit - len(traces.time_s) * math.log(math.sqrt(2 * math.pi) * noise_px)
+    gram, projection, square = regression(traces, rate_per_s, noise_px)
+    # Tracers share the columns, so the integral is taken once for each rate. In the projections
+    # it is a constant and a quadratic form, whose matrix is the posterior covariance.
+    nothing, prior_sd = np.zeros((len(gram), 2)), np.full(2, amplitude_sd_px)
+    constant = log_marginal(gram, nothing, 0.0, prior_sd)
+    constant -= len(traces.time_s) * math.log(math.sqrt(2 * math.pi) * noise_px)
+    (aa, ab), (_, bb) = amplitude_posterior(gram, nothing, prior_sd)[1].T / 2
+    a, b = projection[:, :1, 0], projection[..., 1]
+    return np.asarray(b * (bb * b + 2 * ab * a) + (aa * a**2 + constant) - square / 2)
 
 
 def amplitudes(
