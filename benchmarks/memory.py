@@ -1,7 +1,9 @@
 """Each process's memory over a long run with small frames and no clumping.
 
-    python -m benchmarks.memory [--kind levitation|toy] [--experiments 500]
+    python -m benchmarks.memory [--kind levitation|recent|toy] [--experiments 500]
 
+Inference takes longer with every experiment, so 500 of levitation take over half an hour. "recent"
+is the same rig, tracker and summaries, with each inference on the last three experiments only.
 The toy's summaries are two numbers each, so any growth there belongs to the loop itself.
 """
 
@@ -16,6 +18,7 @@ from pathlib import Path
 
 import numpy as np
 import psutil
+from benchmarks import recent_cell
 from tests.runtime.harness import SMALL_RIG, Lab, until
 
 from levitune.experiments.registry import kind_of
@@ -40,7 +43,7 @@ def watch(lab: Lab) -> dict[str, list[tuple[int, float]]]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--kind", choices=["levitation", "toy"], default="levitation")
+    parser.add_argument("--kind", choices=["levitation", "recent", "toy"], default="levitation")
     parser.add_argument("--experiments", type=int, default=500)
     options = parser.parse_args()
     count, began = options.experiments, time.perf_counter()
@@ -48,7 +51,9 @@ def main() -> None:
         if options.kind == "toy":
             lab.configure_toy({"pace_s": 0.01})
         else:
-            lab.configure(SMALL_RIG | {"simulation": SMALL_RIG["simulation"] | {"clumping": False}})
+            kind = recent_cell.NAME if options.kind == "recent" else "levitation"
+            cell = SMALL_RIG["simulation"] | {"clumping": False}
+            lab.configure(SMALL_RIG | {"experiment": kind, "simulation": cell})
         lab.start(count, "run" if options.kind == "toy" else "simulate")
         samples = watch(lab)
         if lab.finish():

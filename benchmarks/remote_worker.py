@@ -3,6 +3,7 @@
     python -m benchmarks.remote_worker
 
 It needs root and iproute2. The link is cut after three experiments and restored after five.
+That run goes at real speed, so that the worker has time to come back, and takes two minutes.
 """
 
 import sys
@@ -10,7 +11,7 @@ import tempfile
 from contextlib import closing
 from pathlib import Path
 
-from tests.runtime.harness import SMALL_RIG, Lab, until
+from tests.runtime.harness import SEED, SMALL_RIG, Lab, until
 from tests.runtime.namespaces import LAB_ADDRESS, linked_namespaces
 
 EXPERIMENTS = 9
@@ -19,22 +20,12 @@ EXPERIMENTS = 9
 def with_worker(lab: Lab) -> None:
     lab.configure(SMALL_RIG | {"network": {"listen": LAB_ADDRESS}})
     with linked_namespaces() as link:
-
-        def hold_until_joined(times: int) -> None:
-            inside = {"name": "pause", "prefix": link.inside(link.lab)}
-            lab.levitune("pause", lab.path, **inside).wait()
-            until(lambda: lab.said().count("a worker has joined") >= times, timeout_s=300)
-            lab.levitune("pause", lab.path, "--continue", **inside).wait()
-
         link.start_worker(lab)
-        lab.start(EXPERIMENTS, "simulate", prefix=link.inside(link.lab))
-        until((lab.path / "control.json").exists)
-        hold_until_joined(1)
+        lab.start(EXPERIMENTS, "simulate", SEED, "--real-time", prefix=link.inside(link.lab))
         until(lambda: lab.completed() >= 3, timeout_s=300)
         link.set("down")
         until(lambda: lab.completed() >= 5, timeout_s=300)
         link.set("up")
-        hold_until_joined(2)
         lab.finish(timeout_s=600)
         lab.close()
 

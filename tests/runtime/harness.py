@@ -95,10 +95,10 @@ class Lab:
         self._started.append(process)
         return process
 
-    def start(self, experiments, command="run", seed=SEED, **how):
+    def start(self, experiments, command="run", seed=SEED, *more, **how):
         options = ["--config", self.config, "--out", self.path, "--experiments", experiments]
         self.supervisor = self.levitune(
-            command, *options, "--seed", seed, "--no-page", "--json", **how
+            command, *options, *more, "--seed", seed, "--no-page", "--json", **how
         )
 
     def resume(self, *options):
