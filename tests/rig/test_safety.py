@@ -157,3 +157,15 @@ async def test_a_second_command_cannot_take_the_generator_of_a_run(actor_and_moc
         await second.start()
     await second.make_safe()
     assert mock.on
+
+
+async def test_making_safe_outlasts_a_short_loss_of_the_connection(actor_and_mock, monkeypatch):
+    actor, mock = actor_and_mock
+    monkeypatch.setattr("levitune.actors.generator._PATIENCE_S", 60)
+    await actor.handle(ask.Hold(frequencies_hz=(3.7e6,), duration_s=0))
+    mock.unplug()
+    safe = asyncio.create_task(actor.make_safe())
+    await asyncio.to_thread(wait_for, lambda: actor.state["output"] == "unconfirmed")
+    mock.plug_in()
+    await safe
+    assert (actor.state["output"], mock.on) == ("off", False)

@@ -1,6 +1,7 @@
 """The generator actor: the only process that can switch the output on."""
 
 import asyncio
+import time
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from typing import TypeVar
@@ -25,6 +26,7 @@ from levitune.protocol.messages import Done
 
 T = TypeVar("T")
 _RETRY_S = 1.0
+_PATIENCE_S = 3.0
 
 
 class GeneratorActor(Actor[GeneratorConfig]):
@@ -46,7 +48,7 @@ class GeneratorActor(Actor[GeneratorConfig]):
     async def make_safe(self) -> None:
         if self._drive is not None:
             self._drive.interrupt()
-            await asyncio.shield(self._do(Drive.off))
+            await asyncio.shield(self._switch_off())
 
     async def close(self) -> None:
         if self._tending is not None:
@@ -93,6 +95,15 @@ class GeneratorActor(Actor[GeneratorConfig]):
     async def _do(self, work: Callable[[Drive], T]) -> T:
         assert self._drive is not None
         return await self.blocking(work, self._drive)
+
+    async def _switch_off(self) -> None:
+        """Outlast a short loss of the network: a run that gave up would leave the output on."""
+        last_try_s = time.monotonic() + (_PATIENCE_S if self._name else 0)
+        while time.monotonic() < last_try_s:
+            with suppress(InstrumentError):
+                return await self._do(Drive.off)
+            await asyncio.sleep(_RETRY_S / 4)
+        return await self._do(Drive.off)
 
     def _announce(self, output: str, frequency_hz: float | None) -> None:
         self.publish(output=output, frequency_hz=frequency_hz)
