@@ -3,15 +3,16 @@
 import os
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
-
-import pandas as pd
+from typing import TYPE_CHECKING, Any
 
 from levitune.base.errors import InputError
 from levitune.bayes.campaign import Campaign
 from levitune.bayes.contract import Findings, Observation, Posterior
 from levitune.bayes.progress import Result
 from levitune.figures.scene import Scene
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
 
 AnyPath = str | os.PathLike[str]
 
@@ -29,15 +30,15 @@ class Exports:
         return self.posterior.findings
 
     @property
-    def samples(self) -> pd.DataFrame:
+    def samples(self) -> "DataFrame":
         """Equally weighted posterior draws."""
-        return pd.DataFrame(self.posterior.samples)
+        return _frame(self.posterior.samples)
 
     @property
-    def summary(self) -> pd.DataFrame:
+    def summary(self) -> "DataFrame":
         """The median, standard deviation and 90% interval of each quantity."""
         estimates = {**self.findings.parameters, **self.findings.derived}
-        return pd.DataFrame([e.model_dump() for e in estimates.values()], index=list(estimates))
+        return _frame([e.model_dump() for e in estimates.values()], index=list(estimates))
 
     def to_arviz(self) -> Any:
         """An ``InferenceData`` that holds the draws as one chain."""
@@ -76,15 +77,15 @@ class Results(Exports):
         return self.scene.result
 
     @property
-    def experiments(self) -> pd.DataFrame:
+    def experiments(self) -> "DataFrame":
         """One row for each, numbered from 1."""
         records = self.result.experiments
-        return pd.DataFrame(records, index=pd.RangeIndex(1, len(records) + 1, name="experiment"))
+        return _frame(records, index=range(1, len(records) + 1)).rename_axis("experiment")
 
     @property
-    def utility(self) -> pd.DataFrame:
+    def utility(self) -> "DataFrame":
         """What each candidate for the next experiment is worth."""
-        return pd.DataFrame(self.scene.proposal.utility)
+        return _frame(self.scene.proposal.utility)
 
     def save(self, directory: AnyPath) -> None:
         """Keep everything in a directory that `load` and ``levitune report`` open."""
@@ -120,3 +121,9 @@ def scene_of(
 ) -> Scene:
     result = campaign.result()
     return Scene(kind, settings, result, campaign.posterior(), campaign.ask(), tuple(observations))
+
+
+def _frame(data: Any, index: Any = None) -> "DataFrame":
+    from pandas import DataFrame  # slow to import, and `levitune orbit` does without it
+
+    return DataFrame(data, index=index)

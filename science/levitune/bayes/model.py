@@ -117,7 +117,7 @@ class Model:
             # A column combined with a flattened column gives a square that passes for a result.
             raise self.outcome.source.misshapen(second, "(7, 1), or (7, values)", setting, more)
         twice = [self.outcome.simulate(setting, more, np.random.default_rng(0)) for _ in range(2)]
-        if not np.allclose(*twice, rtol=1e-9, atol=0):
+        if not np.allclose(twice[0], twice[1], rtol=1e-9, atol=0):
             raise InputError(
                 f"the model's {self.outcome.source.role} gives other numbers at each call; only "
                 "simulate may be random, and it must draw from its argument rng"
