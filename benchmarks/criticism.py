@@ -8,8 +8,8 @@ import sys
 from collections import Counter
 
 import numpy as np
-
 from benchmarks.campaigns import parse, run, verdict
+
 from levitune.levitation.settings import Search
 from levitune.sim.settings import Peak, Simulation
 from levitune.study.cases import CellCase

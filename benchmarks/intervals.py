@@ -6,8 +6,8 @@ Cells are drawn from the reference priors. A campaign that ends early is held to
 import sys
 
 import numpy as np
-
 from benchmarks.campaigns import parse, run, verdict
+
 from levitune.sim.settings import Simulation
 from levitune.study.cases import PARAMETERS, CellCase
 from levitune.study.scores import score

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from scipy import stats
+from tests.levitation.experiments import SCIENCE, infer, observe
 
 from levitune.bayes.campaign import Campaign
 from levitune.bayes.stopping import Stop
@@ -9,7 +10,6 @@ from levitune.levitation.science import CellScience
 from levitune.levitation.settings import CellSettings
 from levitune.sim.settings import Simulation
 from levitune.sim.traces import TraceRig
-from tests.levitation.experiments import SCIENCE, infer, observe
 
 RNG = np.random.default_rng(0)
 NORMAL = stats.norm.ppf((np.arange(4000) + 0.5) / 4000)
@@ -73,7 +73,9 @@ def test_the_aim_decides_where_to_measure(located):
 
 
 def test_information_per_second_prefers_shorter_experiments(located):
-    usual, hurried = (s.design(located, RNG).setting for s in (SCIENCE, science_with(per_second=True)))
+    usual, hurried = (
+        s.design(located, RNG).setting for s in (SCIENCE, science_with(per_second=True))
+    )
     assert hurried["release_s"] < usual["release_s"]
 
 
@@ -85,5 +87,7 @@ def test_the_loop_reaches_a_precision_and_gains_what_it_expected():
     assert result.stopping.converged
     assert len(result.experiments) <= 10
     assert abs(resonance.median - 2.03e6) < 3.5 * resonance.sd < 3.5 * 300
-    expected, realised = (sum(e[k] for e in result.experiments) for k in ("expected_bits", "realised_bits"))
+    expected, realised = (
+        sum(e[k] for e in result.experiments) for k in ("expected_bits", "realised_bits")
+    )
     assert realised == pytest.approx(expected, rel=0.35)

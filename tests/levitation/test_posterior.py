@@ -4,15 +4,6 @@ import numpy as np
 import pytest
 from scipy import stats
 from scipy.special import logsumexp
-
-from levitune.bayes.smc import Target, log_prior, sample
-from levitune.levitation import views
-from levitune.levitation.following import follow
-from levitune.levitation.lasting import Lasting
-from levitune.levitation.science import CellScience
-from levitune.levitation.settings import CellSettings
-from levitune.sim.settings import Peak, Simulation
-from levitune.sim.traces import TraceRig
 from tests.levitation.experiments import (
     ACROSS_THE_PEAK,
     SCIENCE,
@@ -23,6 +14,15 @@ from tests.levitation.experiments import (
     setting,
     with_columns,
 )
+
+from levitune.bayes.smc import Target, log_prior, sample
+from levitune.levitation import views
+from levitune.levitation.following import follow
+from levitune.levitation.lasting import Lasting
+from levitune.levitation.science import CellScience
+from levitune.levitation.settings import CellSettings
+from levitune.sim.settings import Peak, Simulation
+from levitune.sim.traces import TraceRig
 
 
 def unfollowed(observations):
@@ -67,14 +67,20 @@ def test_one_experiment_leaves_two_mirror_modes_at_their_right_weights():
 
 
 def test_lasting_deviations_agree_with_a_dense_normal_over_all_tracks():
-    summaries = [SCIENCE.summarise(o) for o in observe([-1, 0, 1, 2], tracers=8, clumping_half_life_s=60)]
+    summaries = [
+        SCIENCE.summarise(o) for o in observe([-1, 0, 1, 2], tracers=8, clumping_half_life_s=60)
+    ]
     # With no error shared within an experiment, the sites are the whole model.
     summaries = [replace(s, level=replace(s.level, sd=0.0, shift=0.0)) for s in summaries]
     labels = follow([s.tracers for s in summaries])
-    columns = [np.concatenate([s.tracers[n] for s in summaries]) for n in ("site_mean", "site_variance")]
+    columns = [
+        np.concatenate([s.tracers[n] for s in summaries]) for n in ("site_mean", "site_variance")
+    ]
     experiment = np.concatenate([np.full(len(label), i) for i, label in enumerate(labels)])
     good = np.isfinite(columns[1])
-    mean, variance, experiment, label = (x[good] for x in (*columns, experiment, np.concatenate(labels)))
+    mean, variance, experiment, label = (
+        x[good] for x in (*columns, experiment, np.concatenate(labels))
+    )
     for i, summary in enumerate(summaries):
         own = experiment == i
         weights = 1 / (variance[own] + summary.level.spread**2)
@@ -97,7 +103,10 @@ def test_lasting_deviations_agree_with_a_dense_normal_over_all_tracks():
 def test_measuring_the_same_tracers_again_does_not_overstate_the_peak_rate():
     observations = observe(ACROSS_THE_PEAK * 2, lasting_share=0.9, clumping=False)
     followed, fresh = infer(observations), infer(unfollowed(observations))
-    peak, resonance = ([p.findings.parameters[n].sd for p in (followed, fresh)] for n in ("peak_rate_per_s", "resonance_hz"))
+    peak, resonance = (
+        [p.findings.parameters[n].sd for p in (followed, fresh)]
+        for n in ("peak_rate_per_s", "resonance_hz")
+    )
     assert abs(score(followed, "lasting_share", 0.9)) < 3.5
     assert peak[0] / 30 > 0.04  # twenty tracers cannot do better than 0.25 × √(0.9 / 20)
     assert peak[0] > 1.3 * peak[1]
@@ -111,7 +120,10 @@ def test_tracers_are_recognised_by_place_or_by_name():
     for _ in range(4):
         tracers.append(SCIENCE.summarise(rig.measure(setting(cell, 0))).tracers)
         truth.append(rig.tracer_of_particle)
-    named = [{**t, "tracer": name, "ends_px": t["ends_px"] * np.nan} for t, name in zip(tracers, truth, strict=True)]
+    named = [
+        {**t, "tracer": name, "ends_px": t["ends_px"] * np.nan}
+        for t, name in zip(tracers, truth, strict=True)
+    ]
     truth = np.concatenate(truth)
     for experiments in (tracers, named):
         labels = np.concatenate(follow(experiments))
@@ -128,7 +140,9 @@ def test_the_field_map_shows_the_true_pattern():
     assert np.mean(np.abs(error) < 3 * field.relative_sd / field.relative_strength) > 0.9
 
 
-@pytest.mark.parametrize(("kind", "shown"), [("stuck", "stuck"), ("slow", "outlier"), ("mislinked", "mislinked")])
+@pytest.mark.parametrize(
+    ("kind", "shown"), [("stuck", "stuck"), ("slow", "outlier"), ("mislinked", "mislinked")]
+)
 def test_bad_tracks_are_shown_and_do_not_move_the_answer(kind, shown):
     cell = Simulation(bad_share=0.15, bad_kinds=(kind,), tracers=30, clumping=False)
     rig, observations, bad = TraceRig(cell, 0), [], []
@@ -206,7 +220,9 @@ def test_a_calibration_curve_undoes_a_size_that_is_not_linear_in_depth():
     fall_s = np.linspace(0, 8, 50)
     defocus_um = 6.1 * fall_s - 3
     size_px = np.where(defocus_um < 12, (defocus_um**2 / 12 + 12) / 2, defocus_um)
-    science = CellScience(CellSettings(response={"fall_s": tuple(fall_s), "size_px": tuple(size_px)}))
+    science = CellScience(
+        CellSettings(response={"fall_s": tuple(fall_s), "size_px": tuple(size_px)})
+    )
     posterior = infer(observe(focus_um=-3, spread=0.05, noise_px=0.03), science)
     assert posterior.findings.parameters["peak_rate_per_s"].median == pytest.approx(30, rel=0.04)
     assert not failed(posterior)

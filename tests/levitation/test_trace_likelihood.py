@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from scipy import stats
 from scipy.special import logsumexp, softmax
+from tests.levitation.experiments import SCIENCE, observe, setting, with_columns
 
 from levitune.base.errors import InputError
 from levitune.bayes.contract import Observation, Unusable
@@ -21,7 +22,6 @@ from levitune.levitation.traces import Traces
 from levitune.levitation.whitening import Noise, whitened_products
 from levitune.sim.settings import Simulation
 from levitune.sim.traces import TraceRig
-from tests.levitation.experiments import SCIENCE, observe, setting, with_columns
 
 GEOMETRY = Geometry.of(CellSettings())
 
@@ -41,12 +41,16 @@ def test_a_traces_likelihood_is_a_dense_multivariate_normal(rate):
     brownian = (start + wander * np.minimum.outer(off_s, off_s)) * np.outer(left, left)
     apart, together = np.abs(np.subtract.outer(on_s, on_s)), np.add.outer(on_s, on_s)
     brownian += wander / (2 * rate) * (np.exp(-rate * apart) - np.exp(-rate * together))
-    covariance = brownian + noise * (np.eye(len(time_s)) + 1e6) + gain_sd**2 * np.outer(depth, depth)
+    covariance = (
+        brownian + noise * (np.eye(len(time_s)) + 1e6) + gain_sd**2 * np.outer(depth, depth)
+    )
     seen = np.isfinite(size_px)
     dense = stats.multivariate_normal(gain * depth[seen], covariance[np.ix_(seen, seen)])
 
     course = Timing(time_s, 3.0, 1e-5, GEOMETRY).course(np.log([rate]), 0.0, 0.1, 0.0)
-    products = whitened_products(size_px[None], [course.size], course, Noise(np.full((1, len(time_s)), noise), wander, start))
+    products = whitened_products(
+        size_px[None], [course.size], course, Noise(np.full((1, len(time_s)), noise), wander, start)
+    )
     found = rates.log_likelihoods(*products, np.ones(1), gain, gain_sd**2, False)
     assert found[0, 0] == pytest.approx(dense.logpdf(size_px[seen]), abs=1e-3)
 
@@ -126,15 +130,18 @@ def test_a_rise_faster_than_the_frames_gives_a_bound_and_no_peak():
     summary = SCIENCE.summarise(TraceRig(cell, 0).measure(setting(cell, 0, frame_rate_hz=10)))
     profile = summary.surface[:, 8, 0]
     assert not summary.level.resolved
-    assert profile[LEVELS > np.log(300)].min() > -3
-    assert profile[LEVELS < np.log(10)].max() < -20
+    assert profile[np.log(300) < LEVELS].min() > -3
+    assert profile[np.log(10) > LEVELS].max() < -20
 
 
 def test_a_wild_frame_changes_nothing():
     (observation,) = observe([0])
     size_px = observation.table["size_px"].copy()
     size_px[[45, 700, 1500]] += 25
-    clean, spiked = (SCIENCE.summarise(with_columns(observation, size_px=s)) for s in (observation.table["size_px"], size_px))
+    clean, spiked = (
+        SCIENCE.summarise(with_columns(observation, size_px=s))
+        for s in (observation.table["size_px"], size_px)
+    )
     assert spiked.facts["spikes"] == 3
     assert spiked.level.mean == pytest.approx(clean.level.mean, abs=0.01)
 
@@ -142,7 +149,9 @@ def test_a_wild_frame_changes_nothing():
 def test_experiments_with_nothing_to_learn_from_say_why():
     (observation,) = observe([0])
     with pytest.raises(Unusable, match="no tracer was followed"):
-        SCIENCE.summarise(with_columns(observation, **{k: v[:0] for k, v in observation.table.items()}))
+        SCIENCE.summarise(
+            with_columns(observation, **{k: v[:0] for k, v in observation.table.items()})
+        )
     with pytest.raises(Unusable, match="no tracer sank"):
         SCIENCE.summarise(observe([0], bad_share=1, bad_kinds=("stuck",))[0])
     with pytest.raises(Unusable, match="after the field came on"):

@@ -7,6 +7,9 @@ from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict
 
 Floats = NDArray[np.float64]
+Singles = NDArray[np.float32]
+Indices = NDArray[np.intp]
+Mask = NDArray[np.bool_]
 Arrays = dict[str, NDArray[Any]]
 """Named numeric arrays. They travel as raw buffers and are stored without pickling."""
 

@@ -43,9 +43,8 @@ class Mixture:
         constant = math.lgamma((freedom + size) / 2) - math.lgamma(freedom / 2)
         constant -= size / 2 * math.log(freedom * math.pi)
         columns = np.ascontiguousarray(z.T)
-        return constant + np.log(
-            _density(columns, self.weights, self.centres, self.roots, freedom) + 1e-300
-        )
+        density = _density(columns, self.weights, self.centres, self.roots, freedom)
+        return np.asarray(constant + np.log(density + 1e-300))
 
 
 @compiled

@@ -14,7 +14,7 @@ from typing import Protocol, Self
 import numpy as np
 
 from levitune.base.errors import InputError
-from levitune.base.values import Arrays, Floats
+from levitune.base.values import Arrays, Floats, Indices, Mask
 from levitune.bayes.mixture import Mixture
 from levitune.bayes.priors import Prior
 
@@ -84,11 +84,11 @@ def log_prior(z: Floats) -> Floats:
     return np.asarray(-0.5 * (np.einsum("ij,ij->i", z, z) + z.shape[1] * math.log(2 * math.pi)))
 
 
-def resample(weights: Floats, count: int, rng: np.random.Generator) -> Floats:
+def resample(weights: Floats, count: int, rng: np.random.Generator) -> Indices:
     """Systematic resampling: `count` indices, in order."""
     edges = np.cumsum(weights)
     picks = (rng.random() + np.arange(count)) * (edges[-1] / count)
-    return np.minimum(np.searchsorted(edges, picks, side="right"), len(weights) - 1)  # type: ignore[no-any-return]
+    return np.asarray(np.minimum(np.searchsorted(edges, picks, side="right"), len(weights) - 1))
 
 
 def sample(
@@ -173,7 +173,7 @@ class _Swarm:
     def __post_init__(self) -> None:
         self.base, self.gain, self.fit = self._evaluate(self.z)
 
-    def keep(self, index: Floats) -> None:
+    def keep(self, index: Indices) -> None:
         self.z, self.base, self.gain, self.fit = (
             array[index] for array in (self.z, self.base, self.gain, self.fit)
         )
@@ -205,9 +205,9 @@ class _Swarm:
         pairs[:, :half] += half
         scale = 2.4 / math.sqrt(2 * size) * np.exp(-4 * self.rng.random(count) ** 2)
         jitter = 1e-9 * self.rng.standard_normal((count, size))
-        return self.z + scale[:, None] * (self.z[pairs[0]] - self.z[pairs[1]]) + jitter
+        return np.asarray(self.z + scale[:, None] * (self.z[pairs[0]] - self.z[pairs[1]]) + jitter)
 
-    def _try(self, proposed: Floats, log_hastings: Floats) -> tuple[Floats, Floats]:
+    def _try(self, proposed: Floats, log_hastings: Floats) -> tuple[Mask, Floats]:
         base, gain, fit = self._evaluate(proposed)
         density = base + self.heat * gain
         threshold = self.base + self.heat * self.gain - self.rng.standard_exponential(len(base))

@@ -28,7 +28,7 @@ class Stop(Value):
     max_experiments: PositiveInt | None = Field(default=None, le=MAX_EXPERIMENTS)
     max_time_s: PositiveFloat | None = None
     min_expected_bits: PositiveFloat | None = None
-    sd: dict[str, PositiveFloat] = {}
+    sd: dict[str, PositiveFloat] = Field(default_factory=dict)
 
     @model_validator(mode="before")
     @classmethod

@@ -14,7 +14,8 @@ from levitune.bayes.contract import Check
 from levitune.levitation.hypotheses import Account, misfit_chance, probabilities
 from levitune.levitation.likelihood import Likelihood
 from levitune.levitation.settings import CellSettings
-from levitune.levitation.summary import BOUND, Summary
+from levitune.levitation.statuses import BOUND
+from levitune.levitation.summary import Summary
 
 FALSE_ALARMS = {
     "trace_shape": 0.002,
@@ -32,7 +33,7 @@ def _verdict(name: str, chance: float, message: str) -> Check:
 
 
 def _name(summaries: Sequence[Summary], index: int | np.intp) -> str:
-    return f"experiment {index + 1} ({summaries[index].setting['frequency_hz'] / 1e3:.1f} kHz)"
+    return f"experiment {index + 1} ({summaries[int(index)].setting['frequency_hz'] / 1e3:.1f} kHz)"
 
 
 def trace_shape(summaries: Sequence[Summary]) -> Check:

@@ -16,7 +16,7 @@ from levitune.levitation.motion import Geometry
 from levitune.levitation.precision import GRID, Rig, precisions, too_deep_below
 from levitune.levitation.settings import CellSettings
 from levitune.levitation.start import SHORTFALL_LOG_SD, SHORTFALL_S
-from levitune.levitation.summary import CURVATURE_SCATTER
+from levitune.levitation.tabulation import CURVATURE_SCATTER
 
 _EVEN_FREQUENCIES, _NEAR_FREQUENCIES = 41, 60
 _FRAME_RATES_PER_DECADE = 5
@@ -55,7 +55,7 @@ def design(settings: CellSettings, posterior: Posterior, frequency_hz: float | N
     rows = []
     for place in places:
         below = place.astype(int)
-        share = np.bincount(below, weight, len(_FINE))
+        share = np.bincount(below, weight, len(_FINE)).astype(float)
         choice = options.best(share)
         phi = options.phi[choice]
         sums = gain.outcomes(phi[below] + (place - below) * np.diff(phi)[below], columns)
@@ -122,7 +122,7 @@ class _Options:
         probe_s = search.frames / np.array(self.choices)[:, 0]
         self._sinks = np.array(
             [
-                _FINE < too_deep_below(rig, geometry, r, s)
+                too_deep_below(rig, geometry, r, s) > _FINE
                 for (_, r), s in zip(self.choices, probe_s, strict=True)
             ],
             dtype=float,

@@ -8,7 +8,7 @@ from levitune.levitation.likelihood import Likelihood
 from levitune.levitation.lineshape import HYPOTHESES
 from levitune.levitation.motion import Geometry
 from levitune.levitation.start import ONSET_SD_S
-from levitune.levitation.summary import BOUND
+from levitune.levitation.statuses import BOUND
 
 _MOST_DRAWS, _FEWEST_DRAWS = 2500, 500
 _NEGLIGIBLE = 1e-4

@@ -7,7 +7,7 @@ from itertools import combinations
 
 import numpy as np
 
-from levitune.base.values import Floats
+from levitune.base.values import Floats, Mask
 from levitune.levitation import rates
 from levitune.levitation.population import LEVEL_STEP, LEVELS, Projection, physical
 from levitune.levitation.residuals import Residuals, examine
@@ -33,7 +33,7 @@ class Mode:
 class Fit:
     start: Start
     projection: Projection
-    kept: Floats  # (J,) bool: the tracers in the projection, which are those not mislinked
+    kept: Mask  # the tracers in the projection, which are those not mislinked
     mode: Mode
     residuals: Residuals
 
@@ -63,7 +63,7 @@ def fit_shared(start: Start) -> Fit:
             and moved[1] * start.timing.kappa < 0.05
             and moved[2] < 0.3
         )
-        if attempt and settled and (now_kept == kept).all() or not now_kept.any():
+        if (attempt and settled and (now_kept == kept).all()) or not now_kept.any():
             break
         kept = now_kept
         held_s = min(

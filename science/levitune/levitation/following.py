@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from levitune.base.values import Arrays, Floats
+from levitune.base.values import Arrays, Floats, Indices
 
 _REACH = 0.2  # of the usual distance to the nearest neighbour
 _LONE_REACH_PX = 10.0
@@ -12,9 +12,9 @@ _MEMORY = 3  # experiments for which a tracer may go unseen
 _LEAST_MATCHED = 0.35  # below this share, the field is a new one and any match is chance
 
 
-def follow(experiments: Sequence[Arrays]) -> list[Floats]:
+def follow(experiments: Sequence[Arrays]) -> list[Indices]:
     """A label for every track, from the table's `tracer` names or else from positions."""
-    labels: list[Floats] = []
+    labels: list[Indices] = []
     named: dict[float, int] = {}
     count = 0
     known, places, ages = np.empty(0, int), np.empty((0, 2)), np.empty(0, int)
@@ -38,7 +38,7 @@ def follow(experiments: Sequence[Arrays]) -> list[Floats]:
     return labels
 
 
-def _match(new: Floats, old: Floats) -> tuple[Floats, Floats]:
+def _match(new: Floats, old: Floats) -> tuple[Indices, Indices]:
     """Mutual nearest neighbours, once the drift that all share is taken out."""
     rows = columns = np.empty(0, int)
     if not len(old):

@@ -16,7 +16,8 @@ from levitune.levitation.lineshape import HYPOTHESES, PARAMETERS, strongest_freq
 from levitune.levitation.motion import Geometry
 from levitune.levitation.physics import derived_quantities
 from levitune.levitation.settings import CellSettings
-from levitune.levitation.summary import BOUND, Summary
+from levitune.levitation.statuses import BOUND
+from levitune.levitation.summary import Summary
 
 _DRAWS = 2000
 _SURPRISE = 3.5  # prior standard deviations

@@ -12,7 +12,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from levitune.base.compiled import compiled
-from levitune.base.values import Floats
+from levitune.base.values import Floats, Indices
 from levitune.levitation.summary import Summary
 from levitune.levitation.surfaces import cubic_weights
 
@@ -21,7 +21,7 @@ _LEAST_SPREAD, _LOG_STEP = 0.01, 0.25
 _SPREADS = _LEAST_SPREAD * np.exp(_LOG_STEP * np.arange(22))
 
 
-def coupled_experiments(summaries: Sequence[Summary], labels: Sequence[Floats]) -> list[int]:
+def coupled_experiments(summaries: Sequence[Summary], labels: Sequence[Indices]) -> list[int]:
     """The experiments that measured a rate, if they have tracers in common; otherwise none."""
     chosen: list[int] = []
     seen: set[int] = set()
@@ -38,7 +38,7 @@ def coupled_experiments(summaries: Sequence[Summary], labels: Sequence[Floats]) 
 
 
 class Lasting:
-    def __init__(self, summaries: Sequence[Summary], labels: Sequence[Floats]) -> None:
+    def __init__(self, summaries: Sequence[Summary], labels: Sequence[Indices]) -> None:
         good = [np.isfinite(summary.tracers["site_variance"]) for summary in summaries]
         names = np.unique(np.concatenate([a[keep] for a, keep in zip(labels, good, strict=True)]))
         mean = np.zeros((len(summaries), len(names)))
@@ -99,7 +99,7 @@ def _tabulate(mean: Floats, variance: Floats, shared_variance: Floats, fresh: fl
         loading = image / np.sqrt((image * direction).sum(axis=1, keepdims=True))
         direction = loading / loading.max(axis=1, keepdims=True)
     own = 1 / total + shared_variance + np.maximum(posterior @ reach.T**2 - loading**2, 0)
-    return np.c_[log_scatter, average - (posterior * score) @ reach.T, own, loading]
+    return np.column_stack([log_scatter, average - (posterior * score) @ reach.T, own, loading])
 
 
 @compiled

@@ -39,8 +39,8 @@ class Likelihood:
         if self.coupled:
             self.priors["lasting_share"] = LASTING_SHARE
             self._lasting = Lasting(
-                *([x[i] for i in self.coupled] for x in (summaries, self.labels))
-            )  # type: ignore[arg-type]
+                [summaries[i] for i in self.coupled], [self.labels[i] for i in self.coupled]
+            )
 
     def __call__(self, values: Arrays) -> Floats:
         if not self.summaries:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from levitune.base.values import Arrays, Floats
+from levitune.base.values import Arrays, Floats, Mask
 from levitune.bayes.priors import LogUniform, Normal, Prior, Uniform
 from levitune.levitation.settings import CellSettings
 
@@ -81,7 +81,7 @@ def log_rate(values: Arrays, frequency_hz: Floats, age: Floats | None = None) ->
     return np.log(rate(values, frequency_hz, age))
 
 
-def distinct(values: Arrays) -> Floats:
+def distinct(values: Arrays) -> Mask:
     """Two peaks count as two when they are more than the wider one's half width apart."""
     apart_hz = np.abs(values["second_resonance_hz"] - values["resonance_hz"])
     return np.asarray(
@@ -91,19 +91,16 @@ def distinct(values: Arrays) -> Floats:
 
 def strongest_frequency_hz(values: Arrays) -> Floats:
     """Where each draw's rate is highest. A close second peak pulls it off the resonance."""
-    best = values["resonance_hz"]
+    first = best = values["resonance_hz"]
     if "second_height" not in values:
-        return best
-    peaks = [("", 1.0), ("second_", values["second_height"])]
+        return first
+    second = values["second_resonance_hz"]
+    width2, second_width2 = values["half_width_hz"] ** 2, values["second_half_width_hz"] ** 2
     for _ in range(30):
-        # At a maximum the frequency is the mean of the resonances under these weights.
-        weights = [
-            height * width**2 / (width**2 + (best - values[f"{name}resonance_hz"]) ** 2) ** 2
-            for name, height in peaks
-            for width in [values[f"{name}half_width_hz"]]
-        ]
-        pulls = (
-            w * values[f"{name}resonance_hz"] for w, (name, _) in zip(weights, peaks, strict=True)
+        # At a maximum the frequency is the mean of the two resonances under these weights.
+        own = width2 / (width2 + (best - first) ** 2) ** 2
+        other = (
+            values["second_height"] * second_width2 / (second_width2 + (best - second) ** 2) ** 2
         )
-        best = sum(pulls) / sum(weights)  # type: ignore[assignment]
+        best = first + (second - first) * other / (own + other)
     return best

@@ -6,7 +6,7 @@ from functools import cache, cached_property
 
 import numpy as np
 
-from levitune.base.values import Floats
+from levitune.base.values import Floats, Mask
 from levitune.levitation import rates
 from levitune.levitation.start import GAIN, LOG_SHORTFALL, ONSET, Start
 from levitune.levitation.whitening import Noise, whitened_products
@@ -75,7 +75,7 @@ def log_sum(terms: Floats) -> Floats:
 class Projection:
     """The traces against the model at every rate, linear in the shared unknowns near `around`."""
 
-    def __init__(self, start: Start, kept: Floats, noise: Noise, around: Floats) -> None:
+    def __init__(self, start: Start, kept: Mask, noise: Noise, around: Floats) -> None:
         self.start, self.around = start, around
         course = start.timing.course(rates.NODES, *physical(around))
         columns = [course.size, course.by_onset, course.by_shortfall, course.by_curvature]

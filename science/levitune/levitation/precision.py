@@ -57,7 +57,7 @@ def precisions(
     prior_sd = np.array([1e3, 1.0, rig.onset_sd_s, rig.shortfall_sd_s, rig.curvature_sd])
     mean = np.linalg.inv(rig.tracers * information + np.diag(prior_sd**-2.0))[:, 0, 0]
     single = np.linalg.inv(information[:, :2, :2] + np.diag([1e-6, 0.12**-2]))[:, 0, 0]
-    return mean + rig.fresh_spread**2 / rig.tracers, single
+    return mean + rig.fresh_spread**2 / rig.tracers, single.astype(float)
 
 
 def too_deep_below(rig: Rig, geometry: Geometry, release_s: float, probe_s: float) -> float:

@@ -1,8 +1,8 @@
 """Each tracer's likelihood against its own rate, on a fixed grid in ln λ.
 
-The log likelihood is smooth even where the likelihood is a spike. It is therefore computed at coarse
-nodes and interpolated as finely as each tracer's own curvature needs, and the integrals over small
-bins are kept. No peak can fall between the nodes.
+The log likelihood is smooth even where the likelihood is a spike. It is therefore computed at
+coarse nodes and interpolated as finely as each tracer's own curvature needs, and the integrals over
+small bins are kept. No peak can fall between the nodes.
 """
 
 import math

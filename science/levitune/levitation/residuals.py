@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import chdtrc, chdtri
 
-from levitune.base.values import Floats
+from levitune.base.values import Floats, Mask
 from levitune.bayes.linear import amplitude_posterior, log_marginal
 from levitune.levitation.population import physical
 from levitune.levitation.start import Start
@@ -21,7 +21,7 @@ _OWN, _SHARED = 2, 3  # columns: gain and rate; onset, shortfall and curvature
 @dataclass(frozen=True)
 class Residuals:
     noise: Noise
-    mislinked: Floats  # (J,) bool
+    mislinked: Mask
     shape_p: float
     """The chance of a misfit this large, common to all traces, if the model is right."""
     fit_px: Floats  # (J, T)
@@ -33,7 +33,7 @@ def examine(start: Start, shared: Floats, log_rate: Floats, noise: Noise) -> Res
     course, by_rate = start.timing.course_and_rate_derivative(log_rate, *physical(shared))
     own, own_sd = [course.size, by_rate], np.array([30 * gain, 3 * gain])
     others = [course.by_onset, course.by_shortfall, course.by_curvature]
-    bumps = list(_bumps(start.timing.time_s, np.isfinite(size_px).any(axis=0))[:, :, None])
+    bumps = list(_bumps(start.timing.time_s, np.isfinite(size_px).sum(axis=0) > 0)[:, :, None])
     grams = whitened_products(size_px, own + others + bumps, course, noise, True)[0][..., 0]
     amplitude, _ = amplitude_posterior(grams[:, :_OWN, :_OWN], grams[:, :_OWN, -1], own_sd)
     grams = _eliminate(grams, own_sd)
@@ -69,7 +69,7 @@ def examine(start: Start, shared: Floats, log_rate: Floats, noise: Noise) -> Res
     fits, scales = np.array(candidates).T
     best = int(np.clip(fits.argmax(), 1, len(fits) - 2))
     near = slice(best - 1, best + 2)
-    fine = np.linspace(*_LOG_WANDERS[near][[0, -1]], 21)
+    fine = np.linspace(_LOG_WANDERS[best - 1], _LOG_WANDERS[best + 1], 21)
     log_wander = fine[np.polyval(np.polyfit(_LOG_WANDERS[near], fits[near], 2), fine).argmax()]
     rescale = float(np.clip(np.interp(log_wander, _LOG_WANDERS, scales), 0.5, 10))
 
@@ -86,7 +86,7 @@ def examine(start: Start, shared: Floats, log_rate: Floats, noise: Noise) -> Res
     )
 
 
-def _by_size(size_px: Floats, fit_px: Floats, noise: Noise, used: Floats) -> Floats:
+def _by_size(size_px: Floats, fit_px: Floats, noise: Noise, used: Mask) -> Floats:
     """A factor on each frame's variance: a blurred tracer is usually measured less well."""
     squares = np.diff(size_px - fit_px, axis=1) ** 2 / noise.variance_px2[:, 1:]
     seen = np.isfinite(squares) & used[:, None]
@@ -108,7 +108,7 @@ def _mean_of_seen(values: Floats) -> Floats:
     return np.asarray(np.nansum(values, axis=1, keepdims=True) / count)
 
 
-def _bumps(time_s: Floats, seen: Floats) -> Floats:
+def _bumps(time_s: Floats, seen: Mask) -> Floats:
     """Overlapping triangles that can draw any smooth misfit, dense where the rise begins."""
     falling = int((time_s < 0).sum())
     fall = np.linspace(0, falling, 3, endpoint=False) if seen[:falling].sum() >= 6 else np.empty(0)

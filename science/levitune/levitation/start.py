@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from levitune.base.values import Floats
+from levitune.base.values import Floats, Mask
 from levitune.bayes.contract import Setting, Unusable
 from levitune.levitation.motion import Geometry, Timing
 from levitune.levitation.traces import Traces, gains
@@ -118,7 +118,7 @@ def _halves(traces: Traces, timing: Timing, shortfall_s: float) -> tuple[bool, f
 
 
 def _fall(
-    traces: Traces, timing: Timing, shortfall_s: float, frames: Floats
+    traces: Traces, timing: Timing, shortfall_s: float, frames: Mask
 ) -> tuple[float, float, float]:
     """The median gain during the fall, its standard error, and the gains' relative scatter."""
     depth_s = shortfall_s + np.maximum(timing.release_s + traces.time_s, 0)

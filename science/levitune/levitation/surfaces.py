@@ -3,7 +3,7 @@
 import numpy as np
 
 from levitune.base.compiled import compiled
-from levitune.base.values import Floats
+from levitune.base.values import Floats, Singles
 from levitune.levitation.population import LEVEL_STEP, LEVELS
 
 SPREADS = tuple(float(s) for s in np.geomspace(0.03, 1.8, 17))
@@ -21,7 +21,7 @@ def cubic_weights(place: float, count: int) -> tuple[int, tuple[float, float, fl
     return first, (-b * c * d / 6, a * c * d / 2, -a * b * d / 2, a * b * c / 6)
 
 
-def look_up(surfaces: Floats, level: Floats, spread: Floats, curvature: Floats) -> Floats:
+def look_up(surfaces: Singles, level: Floats, spread: Floats, curvature: Floats) -> Floats:
     """Each experiment's log likelihood for n draws, of shape (n, E).
 
     `surfaces` is (E, levels, spreads, 3): a quadratic's coefficients in the curvature.
@@ -36,7 +36,7 @@ def look_up(surfaces: Floats, level: Floats, spread: Floats, curvature: Floats) 
 
 
 @compiled
-def _look_up(surfaces: Floats, rows: Floats, columns: Floats, curvature: Floats) -> Floats:
+def _look_up(surfaces: Singles, rows: Floats, columns: Floats, curvature: Floats) -> Floats:
     count, experiments = rows.shape
     result = np.empty((count, experiments))
     for e in range(experiments):

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from levitune.base.errors import InputError
-from levitune.base.values import Arrays, Floats
+from levitune.base.values import Arrays, Floats, Mask
 from levitune.bayes.contract import Unusable
 
 MIN_FRAMES = 8
@@ -59,7 +59,7 @@ class Traces:
         return cls(
             particle=particle[kept],
             tracer=np.nan_to_num(matrix("tracer")[tracers, ends[:, 0]], nan=-1),
-            time_s=time_s,
+            time_s=time_s.astype(float),
             size_px=size_px - mean_px[:, None],
             mean_px=mean_px,
             ends_px=np.stack([matrix(n)[tracers[:, None], ends] for n in ("x_px", "y_px")], axis=2),
@@ -69,7 +69,7 @@ class Traces:
         )
 
 
-def _noise_and_spikes(size_px: Floats) -> tuple[Floats, Floats]:
+def _noise_and_spikes(size_px: Floats) -> tuple[Floats, Mask]:
     """Each trace's noise variance, and the single frames that jump away from both neighbours."""
     order = np.argsort(np.isnan(size_px), axis=1, kind="stable")
     packed = np.take_along_axis(size_px, order, axis=1)
@@ -99,7 +99,7 @@ def _noise_and_spikes(size_px: Floats) -> tuple[Floats, Floats]:
     return variance, spikes
 
 
-def gains(traces: Traces, shape: Floats, frames: Floats) -> tuple[Floats, Floats]:
+def gains(traces: Traces, shape: Floats, frames: Mask) -> tuple[Floats, Floats]:
     """Least-squares gains on the column `shape` over some frames, and their variances."""
     seen = np.isfinite(traces.size_px) & frames
     count = np.maximum(seen.sum(axis=1, keepdims=True), 1)

@@ -15,7 +15,8 @@ from levitune.levitation.lineshape import PARAMETERS, rate
 from levitune.levitation.motion import Geometry
 from levitune.levitation.settings import CellSettings
 from levitune.levitation.start import make_start
-from levitune.levitation.summary import STATUSES, summarise_fit
+from levitune.levitation.statuses import STATUSES
+from levitune.levitation.summary import summarise_fit
 from levitune.levitation.traces import Traces
 
 __all__ = ["STATUSES", "FieldMap", "field_map", "rate_curves", "trace_fits", "tracer_rates"]

@@ -1,0 +1,94 @@
+"""An experiment's likelihood as a table over (μ, σ) and the curvature."""
+
+import math
+
+import numpy as np
+
+from levitune.base.values import Floats, Mask, Singles
+from levitune.levitation.fit import Fit
+from levitune.levitation.population import LEVELS, log_sum
+from levitune.levitation.start import CURVATURE, LOG_SHORTFALL
+from levitune.levitation.surfaces import SPREADS
+
+CURVATURE_SCATTER = 0.12
+"""How far one experiment's curvature may be from the run's, as a share of it."""
+_LEAST_STEP = 0.07
+_MOST_NODES, _NEGLIGIBLE = 10, 6.5
+_CLEARLY_WORSE = 4.0  # nats
+_LEAST_PULL = 3.0  # rate × release, below which a trace without its fall gives only a bound
+
+
+def tabulate(fit: Fit) -> tuple[Singles, float, float]:
+    """The table, the log of the factor taken out of it, and its unit of curvature."""
+    geometry = fit.start.timing.geometry
+    # A trace that hardly bends pins the curvature only for as long as its rate is taken as zero.
+    step = max(
+        float(np.linalg.norm(fit.mode.root[CURVATURE])), min(geometry.curvature_sd / 2, _LEAST_STEP)
+    )
+    below, middle, above = (_integrate_shared(fit, side * step) for side in (-1, 0, 1))
+    if fit.start.gain_scatter is None and not fit.start.resting:
+        start_s = fit.start.timing.release_s + math.exp(fit.start.centre[LOG_SHORTFALL])
+        _bound_weak_fields(below, middle, above, math.log(_LEAST_PULL / start_s) >= LEVELS)
+    top = float(middle.max())
+    slope, ceiling = (above - below) / 2, max(top, above.max(), below.max()) + 3
+    # No cell's parabola may climb far above the best fit that was seen.
+    bend = np.minimum((above + below) / 2 - middle, -(slope**2) / (4 * (ceiling - middle)))
+    # The parabola is only an approximation, and each range of depths has its own best one.
+    blur = (CURVATURE_SCATTER * fit.mode.centre[CURVATURE] / step) ** 2
+    keep = 1 / (1 - 2 * bend * blur)
+    middle += (slope**2 * blur * keep + np.log(keep)) / 2
+    surface = np.stack([middle - top, slope * keep, bend * keep], axis=-1).astype(np.float32)
+    return surface, top, step
+
+
+def _bound_weak_fields(below: Floats, middle: Floats, above: Floats, weak: Mask) -> None:
+    """Make all weak fields equally likely, in place, for traces that show only their shape.
+
+    A weak field hardly moves the tracers whose rate just holds them where they are. The others
+    then speak for all, and their mean is biased.
+    """
+    best = max(float(table[weak].max()) for table in (below, middle, above))
+    if best > max(float(table.max()) for table in (below, middle, above)) - _CLEARLY_WORSE:
+        flat = np.maximum(middle, np.maximum(below, above))
+        flat[weak] = best
+        below[:] = middle[:] = above[:] = flat
+
+
+def _integrate_shared(fit: Fit, extra_curvature: float) -> Floats:
+    """The table at one curvature, with the other shared unknowns integrated out.
+
+    Only one combination of them moves the estimate of μ. That one is integrated numerically, after
+    multiplying over tracers, and the two across it by Laplace's method.
+    """
+    covariance = fit.mode.root @ fit.mode.root.T
+    follow = covariance[CURVATURE] / covariance[CURVATURE, CURVATURE]
+    given = covariance - np.outer(follow, covariance[CURVATURE])
+    gradient = fit.mode.level_gradient
+    level_sd = math.sqrt(max(gradient @ given @ gradient, 1e-20))
+    direction = given @ gradient / level_sd
+
+    def spacing(node: float) -> float:
+        """Closer than the likelihood is wide. μ follows the shortfall, not its logarithm."""
+        stretch = math.expm1(min(node * direction[LOG_SHORTFALL], 5))
+        speed = abs(level_sd + gradient[LOG_SHORTFALL] * direction[LOG_SHORTFALL] * stretch)
+        return float(np.clip(0.28 / math.sqrt(fit.kept.sum()) / (speed + 1e-9), 0.3, 1.5))
+
+    def term(node: float) -> Floats:
+        shared = fit.mode.centre + extra_curvature * follow + node * direction
+        log_prior = fit.start.log_prior(shared)[:CURVATURE].sum()
+        return np.asarray(fit.projection.tracers(shared).log_likelihood(*SPREADS) + log_prior)
+
+    terms = {0.0: term(0.0)}
+    for side in (-1, 1):
+        node, last = 0.0, terms[0.0].max()
+        for _ in range(_MOST_NODES):
+            node += side * spacing(node + side * spacing(node) / 2)
+            terms[node] = term(node)
+            height = terms[node].max()
+            if 2 * height - last < terms[0.0].max() - _NEGLIGIBLE:
+                break
+            last = height
+    nodes = sorted(terms)
+    log_weights = np.log(2 * math.pi * np.gradient(nodes))
+    log_weights += 0.5 * np.linalg.slogdet(given[:-1, :-1])[1]
+    return log_sum(np.array([terms[n] + w for n, w in zip(nodes, log_weights, strict=True)]))
