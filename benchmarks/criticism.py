@@ -85,7 +85,8 @@ def main() -> None:
         right = np.mean([is_right(end.findings) for end in ends])
         missed |= right < target
         print(
-            f"{name}: right in {right:.0%} of {len(ends)}; target {target:.0%}: {verdict(right >= target)}"
+            f"{name}: right in {right:.0%} of {len(ends)}; "
+            f"target {target:.0%}: {verdict(right >= target)}"
         )
         print("  failed checks:", dict(Counter(n for end in ends for n in failed(end.findings))))
         if name != "empty-band":

@@ -78,10 +78,12 @@ def make_start(traces: Traces, setting: Setting, geometry: Geometry) -> Start:
     if not falls:
         gain = change_px / geometry.reference_release_s
     # The curvature's prior only decides where the table is most accurate; it is no part of it.
-    centre = np.array([ONSET_S, math.log(shortfall_s), 1.0, setting.get("curvature", 0.0)])
-    curvature_sd = setting.get("curvature_sd", geometry.curvature_sd)
-    if curvature_sd < 0.3:
-        curvature = centre[CURVATURE]
+    expected, curvature_sd = setting.get("curvature", 0.0), setting.get("curvature_sd", math.inf)
+    if curvature_sd >= geometry.curvature_sd or abs(expected) > 3 * geometry.curvature_sd:
+        expected, curvature_sd = 0.0, geometry.curvature_sd
+    elif curvature_sd < 0.3:
+        curvature = expected
+    centre = np.array([ONSET_S, math.log(shortfall_s), 1.0, expected])
     return Start(
         traces=traces,
         timing=timing,
