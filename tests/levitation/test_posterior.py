@@ -15,6 +15,7 @@ from tests.levitation.experiments import (
     with_columns,
 )
 
+from levitune.bayes.contract import Observation
 from levitune.bayes.smc import Target, log_prior, sample
 from levitune.levitation import views
 from levitune.levitation.following import follow
@@ -231,3 +232,37 @@ def test_a_calibration_curve_undoes_a_size_that_is_not_linear_in_depth():
 def test_fitted_traces_leave_only_noise():
     fits = views.trace_fits(CellSettings(), observe([1])[0])
     assert (fits["size_px"] - fits["fit_px"]).std() == pytest.approx(0.1, rel=0.08)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_plain_exponentials_with_no_fall_give_their_rates(seed):
+    """The supplement's own kind of data: only the rise, with the same amplitude at every rate."""
+    rng, observations = np.random.default_rng(seed), []
+    for frequency_hz in np.linspace(3.65e6, 3.79e6, 7):
+        typical = 15 / (1 + ((frequency_hz - 3.73e6) / 2e4) ** 2)
+        time_s, rates = np.arange(100) / (20 * typical), typical * rng.lognormal(0, 0.2, (15, 1))
+        table = {
+            "particle": np.repeat(np.arange(15), 100),
+            "time_s": np.tile(time_s, 15),
+            "size_px": rng.normal(5 + np.exp(-rates * time_s), 0.05).ravel(),
+        }
+        observations.append(Observation({"frequency_hz": frequency_hz}, table))
+    posterior = infer(observations)
+    for name, truth in zip(Simulation().truth(), (15, 3.73e6, 2e4, 0.2), strict=True):
+        assert abs(score(posterior, name, truth)) < 3.5
+    assert not failed(posterior)
+
+
+def test_a_recording_that_starts_during_the_hold_needs_no_release_time():
+    rng, observations = np.random.default_rng(0), []
+    for observation in observe([-3, -1, 0, 1, 3], report_release=False, clumping=False):
+        table = {name: x.reshape(20, -1) for name, x in observation.table.items()}
+        held = {name: np.repeat(x[:, :1], 20, axis=1) for name, x in table.items()}
+        held["time_s"] = held["time_s"] - np.linspace(2, 0.1, 20)
+        at_the_node = np.polyfit(table["time_s"][0, :30] + 3, table["size_px"][:, :30].T, 1)[1]
+        held["size_px"] = rng.normal(at_the_node[:, None], 0.1, (20, 20))
+        whole = {name: np.hstack([held[name], table[name]]).ravel() for name in table}
+        observations.append(with_columns(observation, **whole))
+    posterior = infer(observations)
+    assert abs(score(posterior, "peak_rate_per_s", 30)) < 3.5
+    assert not failed(posterior)

@@ -44,9 +44,9 @@ def trace_shape(summaries: Sequence[Summary]) -> Check:
         "trace_shape",
         2 * min(count * chances.min(), together),
         f"The tracers' sizes do not follow a fall and a rise, worst in "
-        f"{_name(summaries, chances.argmin())}. Size may be far from linear in depth, the frame "
-        "times or the onset may be wrong, or the fluid may be streaming. Run `levitune "
-        "calibrate`, check the frame rate and the onset, or lower the amplitude.",
+        f"{_name(summaries, chances.argmin())}. Check that times are in seconds, with 0 when "
+        "the field comes on, and that release_s is right. Otherwise size may be far from linear "
+        "in depth (run `levitune calibrate`) or the fluid may be streaming (lower the amplitude).",
     )
 
 

@@ -72,15 +72,17 @@ class Geometry:
 
 
 def relax(
-    rate: Floats, start_s: float | Floats, time_s: Floats, kappa: float
+    rate: Floats, start_s: float | Floats, time_s: Floats, kappa: float, weight: float = 1.0
 ) -> tuple[Floats, Floats, Floats, Floats]:
     """Depth in the field, its derivative by the starting depth, sin κz and cos κz.
 
     tan(κz/2) obeys a Riccati equation, so it is the ratio p/q of a linear system's solution.
+    `weight` scales gravity.
     """
     half_start = np.minimum(kappa * np.asarray(start_s), 3.0) / 2
     p0, q0 = np.sin(half_start), np.cos(half_start)
-    excess = rate * rate - kappa * kappa
+    pull = weight * kappa
+    excess = rate * rate - pull * pull
     omega = np.sqrt(np.abs(excess)) / 2 + 1e-12
     phase = omega * time_s
     trapped = np.tanh(phase)
@@ -88,7 +90,7 @@ def relax(
     odd = np.where(excess > 0, trapped, np.tan(np.minimum(phase, 1.5)))
     determinant = 1 - np.sign(excess) * odd * odd
     odd /= 2 * omega
-    p, q = p0 + odd * (kappa * q0 - rate * p0), q0 + odd * (rate * q0 - kappa * p0)
+    p, q = p0 + odd * (pull * q0 - rate * p0), q0 + odd * (rate * q0 - pull * p0)
     norm = 1 / (p * p + q * q)
     return (
         2 / kappa * np.arctan2(p, q),
@@ -122,6 +124,9 @@ class Timing:
     release_s: float
     kappa: float
     geometry: Geometry
+    shape_only: bool = False
+    """With no fall to give the gain, only the shape of the rise counts. Gravity is then left out,
+    or the shape would be undefined at the rate that just holds a tracer where it is."""
 
     def course(
         self, log_rate: Floats, onset_s: float, shortfall_s: float, curvature: float
@@ -130,10 +135,16 @@ class Timing:
         on_s = np.maximum(time_s - onset_s, 0)
         off_s = np.maximum(np.minimum(time_s, onset_s) + self.release_s, 0)
         start_s = shortfall_s + self.release_s + onset_s
-        depth_s, by_start, sine, cosine = relax(rate, start_s, on_s, self.kappa)
-        depth_s = np.where(on_s > 0, depth_s, shortfall_s + off_s)
+        before_s, weight = shortfall_s + off_s, 1.0
+        if self.shape_only:
+            start_s = shortfall_s + self.release_s
+            before_s, weight = np.full_like(off_s, start_s), 0.0
+            # Off the node the trap is softer: the approach has the rate √(λ² − κ²).
+            rate = rate / np.sqrt(1 + self.kappa**2 / (rate**2 + self.kappa**2))
+        depth_s, by_start, sine, cosine = relax(rate, start_s, on_s, self.kappa, weight)
+        depth_s = np.where(on_s > 0, depth_s, before_s)
         size, slope, bend = self.geometry.response(depth_s, curvature)
-        speed = 1 - rate * sine / self.kappa
+        speed = weight - rate * sine / self.kappa
 
         step_on_s, step_off_s = (np.diff(s, axis=0, prepend=0) for s in (on_s, off_s))
         cosine[1:] = (cosine[1:] + cosine[:-1]) / 2
@@ -142,7 +153,7 @@ class Timing:
         kept = decay * decay
         return Course(
             size=size,
-            by_onset=np.where(on_s > 0, slope * (by_start - speed), 0),
+            by_onset=np.where(on_s > 0, slope * (weight * by_start - speed), 0),
             by_shortfall=slope * by_start,
             by_curvature=bend,
             slope=slope,

@@ -47,12 +47,13 @@ def make_start(traces: Traces, setting: Setting, geometry: Geometry) -> Start:
     filmed_s = max(-float(traces.time_s[0]), 0.0)
     shortfall_s = held_s = setting.get("shortfall_s", SHORTFALL_S)
     log_sd = setting.get("shortfall_log_sd", SHORTFALL_LOG_SD)
-    if "release_s" not in setting:
+    release_s = setting.get("release_s") or _seen_release_s(traces)
+    if release_s is None:
         # The part of the fall that was not filmed adds to the shortfall.
         unseen_s = geometry.reference_release_s - filmed_s
         shortfall_s, log_sd = (unseen_s, 0.7) if unseen_s > 1 else (0.4, SHORTFALL_LOG_SD)
     kappa = geometry.kappa_per_hz * setting["frequency_hz"]
-    timing = Timing(traces.time_s, setting.get("release_s", filmed_s), kappa, geometry)
+    timing = Timing(traces.time_s, release_s or filmed_s, kappa, geometry)
 
     gain, error, scatter = _fall(traces, timing, shortfall_s, traces.time_s < 0)
     falls = abs(gain) > _CLEAR * error
@@ -76,6 +77,7 @@ def make_start(traces: Traces, setting: Setting, geometry: Geometry) -> Start:
             "not lift them: set hold_frequency_hz or raise the amplitude"
         )
     if not falls:
+        timing = replace(timing, shape_only=True)
         gain = change_px / geometry.reference_release_s
     # The curvature's prior only decides where the table is most accurate; it is no part of it.
     expected, curvature_sd = setting.get("curvature", 0.0), setting.get("curvature_sd", math.inf)
@@ -99,6 +101,23 @@ def make_start(traces: Traces, setting: Setting, geometry: Geometry) -> Start:
         gain_scatter=scatter if falls else None,
         resting=bool(resting),
     )
+
+
+def _seen_release_s(traces: Traces) -> float | None:
+    """How long the tracers fell, if the recording shows them still before they began to."""
+    time_s, trace = traces.median_trace()
+    time_s, trace = time_s[time_s < 0], trace[time_s < 0]
+    if len(time_s) < 15:
+        return None
+
+    def misfit(fallen_s: Floats) -> float:
+        columns = np.vander(fallen_s / fallen_s.max(), 3)
+        return float(np.sum((trace - columns @ np.linalg.lstsq(columns, trace)[0]) ** 2))
+
+    releases_s = -np.quantile(time_s, np.linspace(0, 0.85, 52))
+    misfits = np.array([misfit(np.maximum(time_s + release_s, 0)) for release_s in releases_s])
+    clear = (misfits[0] - misfits.min()) * len(time_s) > 9 * misfits.min()
+    return float(releases_s[misfits.argmin()]) if clear else None
 
 
 def _halves(traces: Traces, timing: Timing, shortfall_s: float) -> tuple[bool, float]:
@@ -139,14 +158,7 @@ def _search_onset(
     traces: Traces, timing: Timing, shortfall_s: float, onset_sd_s: float
 ) -> tuple[float, float, bool]:
     """Fit the median trace on a coarse grid: the onset, the change in size, and if it is clear."""
-    frames = np.isfinite(traces.size_px).sum(axis=1)
-    full = traces.size_px[frames >= 0.9 * frames.max()]
-    seen = np.isfinite(full).any(axis=0)
-    ordered = np.sort(full[:, seen], axis=0)
-    middle = (np.isfinite(ordered).sum(axis=0, keepdims=True) - 1) // 2
-    trace = np.take_along_axis(ordered, middle, axis=0)[0]
-    trace, time_s = trace - trace.mean(), traces.time_s[seen]
-
+    time_s, trace = traces.median_trace()
     scores = np.sinh(np.linspace(-3.5, 3.5, 29))
     rate = np.geomspace(0.03, 2000, 32)[:, None]
     misfit = np.empty((len(scores), len(rate)))

@@ -26,13 +26,20 @@ def tabulate(fit: Fit) -> tuple[Singles, float, float]:
         float(np.linalg.norm(fit.mode.root[CURVATURE])), min(geometry.curvature_sd / 2, _LEAST_STEP)
     )
     below, middle, above = (_integrate_shared(fit, side * step) for side in (-1, 0, 1))
-    if fit.start.gain_scatter is None and not fit.start.resting:
+    if fit.start.timing.shape_only:
         start_s = fit.start.timing.release_s + math.exp(fit.start.centre[LOG_SHORTFALL])
-        _bound_weak_fields(below, middle, above, math.log(_LEAST_PULL / start_s) >= LEVELS)
+        least_rate = max(
+            _LEAST_PULL / start_s, (10 if fit.start.resting else 3) * fit.start.timing.kappa
+        )
+        _bound_weak_fields(below, middle, above, np.exp(LEVELS) <= least_rate)
     top = float(middle.max())
-    slope, ceiling = (above - below) / 2, max(top, above.max(), below.max()) + 3
-    # No cell's parabola may climb far above the best fit that was seen.
-    bend = np.minimum((above + below) / 2 - middle, -(slope**2) / (4 * (ceiling - middle)))
+    slope, bend = (above - below) / 2, (above + below) / 2 - middle
+    # Where the table levels off, a parabola through three points can climb without end. None may
+    # rise above the one that the table as a whole follows.
+    low, whole, high = (log_sum(table.ravel()) for table in (below, middle, above))
+    whole_slope = (high - low) / 2
+    whole_bend = min((high + low) / 2 - whole, -(whole_slope**2) / 8)
+    bend = np.minimum(bend, whole_bend - (slope - whole_slope) ** 2 / (4 * (top + 0.5 - middle)))
     # The parabola is only an approximation, and each range of depths has its own best one.
     blur = (CURVATURE_SCATTER * fit.mode.centre[CURVATURE] / step) ** 2
     keep = 1 / (1 - 2 * bend * blur)

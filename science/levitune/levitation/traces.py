@@ -68,6 +68,16 @@ class Traces:
             spikes=int(spikes.sum()),
         )
 
+    def median_trace(self) -> tuple[Floats, Floats]:
+        """Times, and the median size of the most complete tracks less its mean."""
+        frames = np.isfinite(self.size_px).sum(axis=1)
+        full = self.size_px[frames >= 0.9 * frames.max()]
+        seen = np.isfinite(full).any(axis=0)
+        ordered = np.sort(full[:, seen], axis=0)
+        middle = (np.isfinite(ordered).sum(axis=0, keepdims=True) - 1) // 2
+        trace = np.take_along_axis(ordered, middle, axis=0)[0]
+        return self.time_s[seen], trace - trace.mean()
+
 
 def _noise_and_spikes(size_px: Floats) -> tuple[Floats, Mask]:
     """Each trace's noise variance, and the single frames that jump away from both neighbours."""
