@@ -17,6 +17,7 @@ _TAILS = (0.0, 0.02, 0.15)
 _TIME_CONSTANTS = 6.0
 _SHORTEST_S, _LONGEST_S, _OPERATORS_S = 1.0, 6.0, 3.0
 _KNOWN_SHORTFALL_S = 0.3
+_HOPELESS = 0.3
 _SAFE_LIFT, _PRICE_OF_THE_FLOOR_S = 1.5, 100.0
 
 
@@ -40,19 +41,26 @@ def plan_hold(settings: CellSettings, values: Arrays, informed: bool) -> Setting
     lost = mean_rates < _SAFE_LIFT * geometry.kappa_per_hz * resonance_hz
     loss_s = np.where(lost, _PRICE_OF_THE_FLOOR_S, 1 / mean_rates).mean(axis=1) + ripple_s
     best = int(loss_s.argmin())
+    hopeless = lost[best].mean() > _HOPELESS
+    if hopeless:  # no gamble on one place beats visiting them all
+        best = plans.index((resonance_hz.min(), resonance_hz.max(), _STEPS[-1]))
     low, high, steps = plans[best]
 
     operators = settings.search.hold_frequency_hz
     if operators and not (informed and steps == 1 and loss_s[best] < _KNOWN_SHORTFALL_S):
         return _setting(operators, operators, 1, _OPERATORS_S)
+    if hopeless:  # a long hold that fails only lets the tracers sink further
+        return _setting(low, high, steps, _OPERATORS_S)
     slow = float(np.quantile(mean_rates[best], 0.1))
     hold_s = round(min(max(_TIME_CONSTANTS / slow, _SHORTEST_S), _LONGEST_S), 1)
     unfinished_s = geometry.usable_depth_s / 2 * np.exp(-mean_rates[best] * hold_s)
     log_shortfall = np.log(1 / mean_rates[best] + ripple_s[best] + unfinished_s)
     lower, middle, upper = np.quantile(log_shortfall, [0.05, 0.5, 0.95])
     return _setting(low, high, steps, hold_s) | {
-        "shortfall_s": float(f"{math.exp(middle):.3g}"),
-        "shortfall_log_sd": round(math.hypot((upper - lower) / 3.3, 0.3 if steps == 1 else 0.6), 2),
+        "shortfall_s": float(f"{min(math.exp(middle), geometry.reference_release_s):.3g}"),
+        "shortfall_log_sd": round(
+            math.hypot(min((upper - lower) / 3.3, 1.3), 0.3 if steps == 1 else 0.6), 2
+        ),
     }
 
 

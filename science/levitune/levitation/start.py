@@ -19,6 +19,7 @@ SHORTFALL_S, SHORTFALL_LOG_SD = 0.15, 1.3
 SHORTFALL_SCATTER = 0.35
 LEAST_GAIN_SCATTER = 0.1
 _FREEDOM = np.array([3.0, 4.0, 30.0, 1e6])  # Student's t: a hold or a relay may do anything
+_FLOOR = 2.4  # as a phase 2kd, short of the antinode at π
 _CLEAR = 6.0  # standard errors
 
 
@@ -40,6 +41,12 @@ class Start:
         """One term for each shared unknown."""
         score = (shared - self.centre) / self.scale
         tail = (_FREEDOM + 1) / 2 * np.log1p(score * score / _FREEDOM)
+        # Tracers that were seen to fall had not reached the floor.
+        deepest = max(
+            _FLOOR / self.timing.kappa - self.timing.release_s,
+            2 * math.exp(self.centre[LOG_SHORTFALL]),
+        )
+        tail[LOG_SHORTFALL] += (max(shared[LOG_SHORTFALL] - math.log(deepest), 0) / 0.1) ** 2
         return np.asarray(-tail - np.log(self.scale * math.sqrt(2 * math.pi)) - 0.25 / _FREEDOM)
 
 
@@ -67,7 +74,7 @@ def make_start(traces: Traces, setting: Setting, geometry: Geometry) -> Start:
         resting, falls, curvature = True, False, 0.0
     if resting:
         traces = replace(traces, size_px=np.where(probing, traces.size_px, np.nan))
-        timing, shortfall_s, log_sd = replace(timing, release_s=0.0), 2.4 / kappa, 0.3
+        timing, shortfall_s, log_sd = replace(timing, release_s=0.0), _FLOOR / kappa, 0.3
 
     onset_sd_s = math.hypot(ONSET_SD_S, setting.get("onset_sd_s", 0.0))
     onset_s, change_px, moves = _search_onset(traces, timing, shortfall_s, onset_sd_s)
