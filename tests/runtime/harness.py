@@ -142,8 +142,10 @@ class Lab:
         (self.folder / f"block-{stage}").touch()
 
     def reach(self, stage):
-        until((self.folder / f"at-{stage}").exists)
-        (self.folder / f"at-{stage}").unlink()
+        sign = self.folder / f"at-{stage}"
+        until(lambda: sign.exists() or (self.supervisor and not alive(self.supervisor)))
+        assert sign.exists(), self.said()
+        sign.unlink()
 
     def release(self, stage):
         (self.folder / f"block-{stage}").unlink()
