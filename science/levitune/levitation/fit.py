@@ -11,7 +11,7 @@ from levitune.base.values import Floats, Mask
 from levitune.levitation import rates
 from levitune.levitation.population import LEVEL_STEP, LEVELS, Projection, physical
 from levitune.levitation.residuals import Residuals, examine
-from levitune.levitation.start import SHORTFALL_SCATTER, Start
+from levitune.levitation.start import ONSET, SHORTFALL_SCATTER, Start
 
 _MAX_PASSES = 5
 _MAX_NEWTON_STEPS = 5
@@ -63,6 +63,9 @@ def fit_shared(start: Start) -> Fit:
             and moved[1] * start.timing.kappa < 0.05
             and moved[2] < 0.3
         )
+        # The model has a kink where the onset passes a frame.
+        sides = np.searchsorted(start.timing.time_s, [mode.centre[ONSET], projection.around[ONSET]])
+        settled = settled and (sides[0] == sides[1] or moved[0] * rate < 0.01)
         if (attempt and settled and (now_kept == kept).all()) or not now_kept.any():
             break
         kept = now_kept

@@ -50,7 +50,8 @@ def plan_hold(settings: CellSettings, values: Arrays, informed: bool) -> Setting
     if operators and not (informed and steps == 1 and loss_s[best] < _KNOWN_SHORTFALL_S):
         return _setting(operators, operators, 1, _OPERATORS_S)
     if hopeless:  # a long hold that fails only lets the tracers sink further
-        return _setting(low, high, steps, _OPERATORS_S)
+        unknown = {"shortfall_s": geometry.reference_release_s / 3, "shortfall_log_sd": 1.5}
+        return _setting(low, high, steps, _OPERATORS_S) | unknown
     slow = float(np.quantile(mean_rates[best], 0.1))
     hold_s = round(min(max(_TIME_CONSTANTS / slow, _SHORTEST_S), _LONGEST_S), 1)
     unfinished_s = geometry.usable_depth_s / 2 * np.exp(-mean_rates[best] * hold_s)

@@ -17,10 +17,10 @@ _DRIFT_PRIOR = 0.1
 # Particles while tempering, draws at the end, and rounds of moves.
 _EFFORT = {"one_peak": (600, 2000, 5), "two_peaks": (700, 1000, 8), "no_peak": (300, 500, 5)}
 _NEARBY_EFFORT = (600, 1000, 4)
-# Ten or more tracers at twenty times the highest flat rate rule it out by more than e⁻⁴⁰.
+# Ten or more tracers at twenty times the highest flat rate leave it no chance.
 _SURELY_A_PEAK = math.log(2.0)
 _MEASURED_TO_PIN, _GOOD_FIT = 4, 0.02
-_FITTED = {"no_peak": 1, "one_peak": 3, "two_peaks": 6}
+_FITTED = {"no_peak": 2, "one_peak": 3, "two_peaks": 6}
 _MISFIT_DRAWS, _PRIOR_DRAWS = 300, 2000
 
 

@@ -21,6 +21,8 @@ ABSENT = {
     "second_resonance_hz": 0.0,
     "second_half_width_hz": 1.0,
     "flat_rate_per_s": 0.0,
+    "flat_pivot_hz": 0.0,
+    "flat_slope_per_hz": 0.0,
     "drift_hz": 0.0,
 }
 """Values that take a term out of the line shape."""
@@ -32,7 +34,13 @@ def cell_priors(
     prior = settings.prior
     band = Uniform(low=settings.search.band_hz[0], high=settings.search.band_hz[1])
     if hypothesis == "no_peak":
-        return {"flat_rate_per_s": _FLAT_RATE_PER_S, "spread": prior.spread}
+        # The tail of a resonance beyond the band slopes.
+        return {
+            "flat_rate_per_s": _FLAT_RATE_PER_S,
+            "flat_pivot_hz": band,
+            "flat_slope_per_hz": Normal(mean=0, sd=1 / (band.high - band.low)),
+            "spread": prior.spread,
+        }
     priors: dict[str, Prior] = {
         "peak_rate_per_s": prior.peak_rate_per_s,
         "resonance_hz": band,
@@ -56,8 +64,12 @@ def rate(values: Arrays, frequency_hz: Floats, age: Floats | None = None) -> Flo
     and `drift_hz` is how far they have moved between the two.
     """
     column = {name: value[:, None] for name, value in values.items()}
+    flat: float | Floats = 0.0
+    if "flat_rate_per_s" in column:
+        tilt = column["flat_slope_per_hz"] * (frequency_hz - column["flat_pivot_hz"])
+        flat = column["flat_rate_per_s"] * np.exp(tilt)
     if "resonance_hz" not in column:
-        return np.repeat(column["flat_rate_per_s"], len(frequency_hz), axis=1)
+        return np.asarray(flat)
     if age is not None and "drift_hz" in column:
         frequency_hz = frequency_hz + column["drift_hz"] * age
 
@@ -70,10 +82,7 @@ def rate(values: Arrays, frequency_hz: Floats, age: Floats | None = None) -> Flo
     shape = lorentzian("")
     if "second_height" in column:
         shape += column["second_height"] * lorentzian("second_")
-    shape *= column["peak_rate_per_s"]
-    if "flat_rate_per_s" in column:
-        shape += column["flat_rate_per_s"]
-    return shape
+    return np.asarray(shape * column["peak_rate_per_s"] + flat)
 
 
 def log_rate(values: Arrays, frequency_hz: Floats, age: Floats | None = None) -> Floats:

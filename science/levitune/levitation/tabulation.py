@@ -6,7 +6,7 @@ import numpy as np
 
 from levitune.base.values import Floats, Mask, Singles
 from levitune.levitation.fit import Fit
-from levitune.levitation.population import LEVELS, log_sum
+from levitune.levitation.population import LEVEL_STEP, LEVELS, log_sum
 from levitune.levitation.start import CURVATURE, LOG_SHORTFALL
 from levitune.levitation.surfaces import SPREADS
 
@@ -32,6 +32,8 @@ def tabulate(fit: Fit) -> tuple[Singles, float, float]:
             _LEAST_PULL / start_s, (10 if fit.start.resting else 3) * fit.start.timing.kappa
         )
         _bound_weak_fields(below, middle, above, np.exp(LEVELS) <= least_rate)
+    else:
+        below, middle, above = _doubt_the_shortfall(fit, np.array([below, middle, above]))
     top = float(middle.max())
     slope, bend = (above - below) / 2, (above + below) / 2 - middle
     # Where the table levels off, a parabola through three points can climb without end. None may
@@ -46,6 +48,25 @@ def tabulate(fit: Fit) -> tuple[Singles, float, float]:
     middle += (slope**2 * blur * keep + np.log(keep)) / 2
     surface = np.stack([middle - top, slope * keep, bend * keep], axis=-1).astype(np.float32)
     return surface, top, step
+
+
+def _doubt_the_shortfall(fit: Fit, tables: Floats) -> Floats:
+    """Blur weak rates by what the prior leaves open about the depth that the tracers fell from.
+
+    A weak field shows only the product of rate and depth. The faint signs that tell the two apart
+    can be trusted only as far as size is linear in depth.
+    """
+    start, timing = fit.start, fit.start.timing
+    shortfall_s = math.exp(start.centre[LOG_SHORTFALL])
+    doubt_s = shortfall_s * math.sinh(min(start.scale[LOG_SHORTFALL], 1.5))
+    sd = doubt_s / (timing.release_s + shortfall_s) * min(abs(fit.mode.centre[CURVATURE]), 1.0)
+    if sd < LEVEL_STEP / 2:
+        return tables
+    sds = sd / (1 + (np.exp(LEVELS) * (timing.release_s + timing.time_s[-1])) ** 2) + 1e-3
+    kernel = np.exp(-np.minimum(0.5 * (np.subtract.outer(LEVELS, LEVELS) / sds[:, None]) ** 2, 300))
+    kernel /= kernel.sum(axis=1, keepdims=True)
+    top = tables.max()
+    return np.asarray(top + np.log(kernel @ np.exp(np.maximum(tables - top, -300))))
 
 
 def _bound_weak_fields(below: Floats, middle: Floats, above: Floats, weak: Mask) -> None:
