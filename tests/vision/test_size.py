@@ -98,3 +98,29 @@ def test_trackpys_size_is_what_trackpy_itself_reports(kind):
             np.abs(features.x.to_numpy() - XY[:, :1]).argmin(axis=1)
         ]
         np.testing.assert_allclose(table.size_px[table.time_s == n / 10], theirs, rtol=0.004)
+
+
+@pytest.mark.parametrize("speck_um", [2.25, 2.5, 3.0])
+def test_a_speck_of_dirt_does_not_bend_the_sizes_of_the_tracers(speck_um):
+    x_px, y_px = (grid.ravel() for grid in np.meshgrid(np.arange(30, 200, 45), [30, 75, 120]))
+    depths_um = np.r_[np.linspace(15, 40, 40), 15 + 25 * np.exp(-np.arange(80) / 12)]
+
+    def mean_sizes(specks):
+        rng, count = np.random.default_rng(0), len(x_px) - 1 + specks
+        radius_um = np.r_[np.full(len(x_px) - 1, 7.5), speck_um][:count]
+        frames = [
+            render_spheres(
+                (150, 200),
+                x_px[:count],
+                y_px[:count],
+                np.where(radius_um > 5, d, 12),
+                radius_um,
+                rng=rng,
+            )
+            for d in depths_um
+        ]
+        table = tracked(frames, diameter_px=17).table
+        assert len(table["size_px"]) == (len(x_px) - 1) * len(depths_um)
+        return table["size_px"].reshape(-1, 12, 10).mean(axis=(0, 2))
+
+    np.testing.assert_allclose(mean_sizes(1), mean_sizes(0), atol=0.012)

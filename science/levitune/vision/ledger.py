@@ -1,7 +1,6 @@
 """Every sighting of a recording, and how they become tracks."""
 
 from collections import Counter
-from itertools import pairwise
 
 import numpy as np
 
@@ -10,11 +9,12 @@ from levitune.base.values import Arrays, Floats
 from levitune.vision.formats.source import Pixels
 from levitune.vision.matching import denoised
 from levitune.vision.results import Mark
-from levitune.vision.screening import HOPELESS, Verdict, mark, stuck
+from levitune.vision.screening import HOPELESS, SPECK_NOISE, Verdict, mark, noisiness, stuck
 from levitune.vision.settings import MAX_SIGHTINGS
 from levitune.vision.windows import ROUND, Fits, Window
 
 _MIN_FRAMES = 5
+_ALIKE_LOG_SIZE, _ALIKE_NOISE = 0.35, 2.5
 _BATCH_ROWS = 50_000  # bounds the matched filter's working memory
 
 
@@ -66,6 +66,9 @@ class Ledger:
         verdicts = np.array([self._verdict(rows, track, frames) for track in objects], int)
 
         kept = np.flatnonzero(verdicts == Verdict.ACCEPTED)
+        noise = noisiness([rows["size_px"][usable[i]] for i in kept])
+        verdicts[kept[noise > SPECK_NOISE]] = Verdict.TOO_FAINT
+        kept = kept[noise <= SPECK_NOISE]
         sizes = self._sizes(rows, [usable[i] for i in kept], matched)
         if len(kept):
             still = stuck([rows["time_s"][usable[i]] for i in kept], sizes)
@@ -111,13 +114,21 @@ class Ledger:
         if not matched or not tracks:
             return sizes
         stored = np.frombuffer(self._profiles, np.float32).reshape(self._accepted, -1)
-        ends = np.cumsum([len(track) for track in tracks])
+        # One object that is not on the tracers' curve would bend it for all of them.
+        typical = np.array([size.mean() for size in sizes])
+        usual = np.abs(np.log(typical / np.median(typical))) < _ALIKE_LOG_SIZE
+        alike = np.flatnonzero(usual & (noisiness(sizes) < _ALIKE_NOISE))
+        if not len(alike):
+            return sizes
+        ends = np.cumsum([len(tracks[i]) for i in alike])
         batch = (ends - 1) * (1 + ends[-1] // _BATCH_ROWS) // ends[-1]
-        for first, last in pairwise([0, *(np.flatnonzero(np.diff(batch)) + 1), len(tracks)]):
-            starts = np.cumsum([0, *(len(track) for track in tracks[first : last - 1])])
-            profiles = stored[rows["profile"][np.concatenate(tracks[first:last])]].astype(float)
-            better = denoised(np.concatenate(sizes[first:last]), profiles, starts, self._window)
-            sizes[first:last] = np.split(better, starts[1:])
+        for group in np.split(alike, np.flatnonzero(np.diff(batch)) + 1):
+            starts = np.cumsum([0, *(len(tracks[i]) for i in group[:-1])])
+            profiles = stored[rows["profile"][np.concatenate([tracks[i] for i in group])]]
+            raw = np.concatenate([sizes[i] for i in group])
+            better = denoised(raw, profiles.astype(float), starts, self._window)
+            for i, size in zip(group, np.split(better, starts[1:]), strict=True):
+                sizes[i] = size
         return sizes
 
 

@@ -12,6 +12,8 @@ from levitune.vision.windows import ROUND, SIGNIFICANT, Fits
 
 HOPELESS = 3 * ROUND
 """Asymmetry at which a fit means nothing, however lopsided the other tracers are."""
+SPECK_NOISE = 4.5
+"""An object whose size is this many times as noisy as a tracer's is a speck."""
 _FAINT = 0.08  # of a typical tracer's signal, so under a third of its contrast
 _STILL = 0.12  # of a typical tracer's change in size
 _PARTS = 6
@@ -99,6 +101,15 @@ def stuck(times_s: list[Floats], sizes_px: list[Floats]) -> Pixels:
     # Changes too slight to show in any one track may still show in all of them together.
     together = np.mean((whole[:, 0] / whole[:, 1]) ** 2)
     return np.asarray(fell & (together < 1 + 3 / np.sqrt(len(fell))))
+
+
+def noisiness(sizes_px: list[Floats]) -> Floats:
+    """Each track's noise in size, over a typical track's. One for a track too short to tell."""
+    noise = np.array([_change(size)[1] * np.sqrt(len(size)) for size in sizes_px])
+    known = np.isfinite(noise)
+    if known.sum() < 3:
+        return np.ones(len(noise))
+    return np.where(known, noise / np.median(noise[known]), 1.0)
 
 
 def _below(changes: Floats, limit: Floats | float) -> Pixels:
