@@ -34,7 +34,9 @@ def watch(lab: Lab) -> dict[str, list[tuple[int, float]]]:
     while run.ending is None and lab.supervisor.poll() is None:
         with suppress(psutil.Error):
             for role, process in processes.items():
-                if resident := process.memory_info().rss:
+                info = process.memory_info()
+                # Pages of libraries come and go with the system's cache, and could hide a leak.
+                if resident := info.rss - getattr(info, "shared", 0):
                     samples[role].append((run.completed, resident / MB))
         time.sleep(0.25)
         run.refresh()
@@ -63,7 +65,7 @@ def main() -> None:
         disk = sum(path.stat().st_size for path in lab.path.rglob("*") if path.is_file())
     print(f"{count} experiments in {time.perf_counter() - began:.0f} s, {disk / MB:.0f} MB on disk")
     print(f"The stored summaries come to about {count * len(pickle.dumps(summary)) / MB:.1f} MB")
-    print("Median resident MB in each fifth of the run, and growth from the second to the last")
+    print("Median private MB in each fifth of the run, and growth from the second to the last")
     for role, pairs in samples.items():
         done, resident = np.transpose(pairs)
         fifth = np.minimum(5 * done // count, 4)
