@@ -1,6 +1,7 @@
 """The measure of size, against closed forms, trackpy and rendered spheres of known depth."""
 
 import numpy as np
+import pandas as pd
 import pytest
 import trackpy
 from benchmarks.tracking_scene import depth_errors_um, scene, tracked_sizes
@@ -8,8 +9,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from tests.vision.painted import XY, by_tracer, film, spot, tracked
 
+from levitune.sim.frames import FrameRig
 from levitune.sim.render import depth_bound_um, render_spheres
-from levitune.sim.settings import Optics
+from levitune.sim.settings import Optics, Simulation
+from levitune.vision.settings import Tracking
+from levitune.vision.tracker import Tracker
 
 
 def size_of(frame, diameter_px=17):
@@ -100,27 +104,13 @@ def test_trackpys_size_is_what_trackpy_itself_reports(kind):
         np.testing.assert_allclose(table.size_px[table.time_s == n / 10], theirs, rtol=0.004)
 
 
-@pytest.mark.parametrize("speck_um", [2.25, 2.5, 3.0])
-def test_a_speck_of_dirt_does_not_bend_the_sizes_of_the_tracers(speck_um):
-    x_px, y_px = (grid.ravel() for grid in np.meshgrid(np.arange(30, 200, 45), [30, 75, 120]))
-    depths_um = np.r_[np.linspace(15, 40, 40), 15 + 25 * np.exp(-np.arange(80) / 12)]
-
-    def mean_sizes(specks):
-        rng, count = np.random.default_rng(0), len(x_px) - 1 + specks
-        radius_um = np.r_[np.full(len(x_px) - 1, 7.5), speck_um][:count]
-        frames = [
-            render_spheres(
-                (150, 200),
-                x_px[:count],
-                y_px[:count],
-                np.where(radius_um > 5, d, 12),
-                radius_um,
-                rng=rng,
-            )
-            for d in depths_um
-        ]
-        table = tracked(frames, diameter_px=17).table
-        assert len(table["size_px"]) == (len(x_px) - 1) * len(depths_um)
-        return table["size_px"].reshape(-1, 12, 10).mean(axis=(0, 2))
-
-    np.testing.assert_allclose(mean_sizes(1), mean_sizes(0), atol=0.012)
+def test_a_speck_of_dirt_is_no_tracer_and_does_not_bend_their_sizes():
+    """In this cell one speck is just bright enough to pass, once the tracers have sunk."""
+    rig, tracker = FrameRig(Simulation(clumping=False), 2), Tracker(Tracking())
+    setting = {"frequency_hz": 3.72e6, "frame_rate_hz": 1000, "frames": 100, "release_s": 4.2}
+    for time_s, frame in rig.record(setting | {"hold_s": 2, "hold_frequency_hz": 3.72e6}):
+        tracker.add(frame, time_s)
+    table = pd.DataFrame(tracker.finish().table)
+    assert table["particle"].nunique() == 20
+    fall = table[table["time_s"] < 0].groupby("time_s")["size_px"].mean()
+    assert np.std(fall - np.polyval(np.polyfit(fall.index, fall, 2), fall.index)) < 0.01

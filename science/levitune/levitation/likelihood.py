@@ -15,6 +15,7 @@ from levitune.levitation.summary import Summary
 from levitune.levitation.surfaces import look_up
 
 LASTING_SHARE = Uniform(low=0.0, high=0.98)
+_BLOCK = 60_000  # draws × experiments at a time, so that a long run needs no more memory
 _LARGEST_CORRECTION = 3.0  # nats for each experiment
 
 
@@ -43,8 +44,16 @@ class Likelihood:
             )
 
     def __call__(self, values: Arrays) -> Floats:
+        count = len(values["spread"])
         if not self.summaries:
-            return np.zeros(len(values["spread"]))
+            return np.zeros(count)
+        block = max(_BLOCK // len(self.summaries), 1)
+        starts = range(0, count, block)
+        return np.concatenate(
+            [self._total({name: x[i : i + block] for name, x in values.items()}) for i in starts]
+        )
+
+    def _total(self, values: Arrays) -> Floats:
         level, steps = self._arguments(values)
         each = look_up(self._surfaces, level, values["spread"], steps)
         total = each @ np.ones(each.shape[1]) + self._log_scale
