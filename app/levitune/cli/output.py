@@ -16,7 +16,7 @@ _PLAIN = str.maketrans(
     {"±": "+/-", "µ": "u", "³": "^3", "²": "^2", "−": "-", "–": "-", "×": "x", "σ": "sigma"}
 )
 # How a tracer is lifted matters to whoever runs the next experiment, not to whoever watches.
-_DETAILS = ("hold_", "shortfall_", "frames", "expected_bits")
+_DETAILS = ("hold_", "shortfall_", "curvature", "frames", "expected_bits")
 
 
 class Printer:

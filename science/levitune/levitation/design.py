@@ -49,7 +49,7 @@ def design(settings: CellSettings, posterior: Posterior, frequency_hz: float | N
     levels = log_rate(draws, frequencies, ahead) + draws["offset"][:, None]
     places = np.clip((levels.T - _FINE[0]) / _FINE_STEP, 0, len(_FINE) - 1.001)
     columns, aims = _columns(settings, draws)
-    log_spread = np.log(draws["spread"])
+    log_spread = np.log(_fresh_spread(draws))  # the same tracers say no more of the rest
     spread_variance = weight @ (log_spread - weight @ log_spread) ** 2
 
     rows = []
@@ -154,15 +154,18 @@ def _rig(
     shortfall_s = min(hold.get("shortfall_s", SHORTFALL_S), geometry.reference_release_s)
     curvature = weight @ draws["curvature"]
     curvature_variance = weight @ (draws["curvature"] - curvature) ** 2
-    fresh = draws["spread"] * np.sqrt(1 - draws.get("lasting_share", 0.0))
     return Rig(
         **facts,
         shortfall_s=shortfall_s,
         shortfall_sd_s=shortfall_s * hold.get("shortfall_log_sd", SHORTFALL_LOG_SD),
         curvature_sd=math.sqrt(curvature_variance + (CURVATURE_SCATTER * curvature) ** 2),
-        fresh_spread=math.exp(weight @ np.log(fresh)),
+        fresh_spread=math.exp(weight @ np.log(_fresh_spread(draws))),
         kappa=geometry.kappa_per_hz * float(np.mean(settings.search.band_hz)),
     )
+
+
+def _fresh_spread(draws: Arrays) -> Floats:
+    return np.asarray(draws["spread"] * np.sqrt(1 - draws.get("lasting_share", 0.0)))
 
 
 def _candidates(settings: CellSettings, samples: Arrays) -> Floats:
