@@ -1,6 +1,7 @@
 """Any experiment's result on the terminal: progress lines, the final table or JSON."""
 
 import json
+import re
 import sys
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
@@ -128,7 +129,8 @@ def _remarks(result: Result) -> Iterable[tuple[str, str]]:
     for note in result.notes:
         yield f"Note: {note}", ""
     for reason, count in result.left_out.items():
-        yield f"Left out: {count} {reason}", "yellow"
+        what = re.sub(r"^(track|row|frame|experiment)s\b", r"\1", reason) if count == 1 else reason
+        yield f"Left out: {count} {what}", "yellow"
     if result.next:
         yield f"Next: {_next(result.next)}", ""
     verdict = result.stopping

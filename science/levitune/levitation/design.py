@@ -24,7 +24,7 @@ _RELEASES, _HURRIED_RELEASES = (1.0, 1.5), (0.35, 0.6, 1.0, 1.5)  # in reference
 _RISK_OF_SINKING = 0.02
 _PRICE_OF_A_SECOND = 0.003  # tracers clump, so of two equal designs the shorter is better
 _OVERHEAD_S = 1.0
-_FINE_STEP = 0.02
+_FINE_STEP, _LEAST_DOUBT = 0.02, 0.05
 _FINE = np.arange(GRID[0], GRID[-1] + _FINE_STEP, _FINE_STEP)
 # The score is the information about each parameter aimed at, plus these shares of the information
 # about the hypotheses and about everything. The last keeps a search from being short-sighted.
@@ -117,6 +117,8 @@ class _Options:
         )
         mean, single = (np.exp([np.interp(_FINE, GRID, row) for row in logs[:, k]]) for k in (0, 1))
         self.phi = np.cumsum(_FINE_STEP / np.sqrt(mean), axis=1)
+        # Late in a long run μ is known so well that the sums below cannot rank the choices.
+        self._sharpness = 0.5 * np.log1p(_LEAST_DOUBT**2 / mean)
         visible = rig.fresh_spread**2 / (rig.fresh_spread**2 + single)
         self.spread_information = 2 * (rig.tracers - 1) * visible**2
         probe_s = search.frames / np.array(self.choices)[:, 0]
@@ -140,7 +142,8 @@ class _Options:
         risk = self._sinks[:, used] @ share[used]
         allowed = np.flatnonzero(risk <= max(_RISK_OF_SINKING, risk.min()))
         nats = gain.totals_nats(self.phi[np.ix_(allowed, used)], share[used])
-        return int(allowed[((nats + 1e-6) * self.worth[allowed]).argmax()])
+        nats += self._sharpness[np.ix_(allowed, used)] @ share[used]
+        return int(allowed[(nats * self.worth[allowed]).argmax()])
 
 
 def _rig(

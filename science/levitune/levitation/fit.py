@@ -9,7 +9,7 @@ import numpy as np
 
 from levitune.base.values import Floats, Mask
 from levitune.levitation import rates
-from levitune.levitation.population import LEVEL_STEP, LEVELS, Projection, physical
+from levitune.levitation.population import LEVEL_STEP, LEVELS, Projection, Tracers, physical
 from levitune.levitation.residuals import Residuals, examine
 from levitune.levitation.start import ONSET, SHORTFALL_SCATTER, Start
 
@@ -69,6 +69,9 @@ def fit_shared(start: Start) -> Fit:
         if (attempt and settled and (now_kept == kept).all()) or not now_kept.any():
             break
         kept = now_kept
+        if attempt == 0 and start.held and _measured(tracers):
+            typical = float(np.median(log_rate))
+            start = replace(start, timing=replace(start.timing, typical_log_rate=typical))
         held_s = min(
             physical(mode.centre)[1],
             3 * math.sqrt(start.noise.start_px2) / abs(start.gain_px_s) / SHORTFALL_SCATTER,
@@ -77,6 +80,12 @@ def fit_shared(start: Start) -> Fit:
             residuals.noise, start_px2=(SHORTFALL_SCATTER * held_s * start.gain_px_s) ** 2
         )
     return fit
+
+
+def _measured(tracers: Tracers) -> bool:
+    """Do most traces give a rate, rather than a bound?"""
+    widths = tracers.good.sum(axis=1) / (tracers.good.max(axis=1) + 1e-30) * rates.BIN_STEP
+    return bool(np.median(widths) < 2)
 
 
 def _objective(projection: Projection, spread: float) -> Callable[[Floats], Floats]:

@@ -127,18 +127,24 @@ class Timing:
     shape_only: bool = False
     """With no fall to give the gain, only the shape of the rise counts. Gravity is then left out,
     or the shape would be undefined at the rate that just holds a tracer where it is."""
+    typical_log_rate: float | None = None
+    """Given this, a slower tracer starts deeper, since the hold was weaker for it too."""
 
     def course(
         self, log_rate: Floats, onset_s: float, shortfall_s: float, curvature: float
     ) -> Course:
         rate, time_s = np.exp(log_rate), self.time_s[:, None]
+        deeper = np.ones(len(rate))
+        if self.typical_log_rate is not None:
+            deeper = np.exp(np.tanh(self.typical_log_rate - log_rate))
+        held_s = shortfall_s * deeper
         on_s = np.maximum(time_s - onset_s, 0)
         off_s = np.maximum(np.minimum(time_s, onset_s) + self.release_s, 0)
-        start_s = shortfall_s + self.release_s + onset_s
-        before_s, weight = shortfall_s + off_s, 1.0
+        start_s = held_s + self.release_s + onset_s
+        before_s, weight = held_s + off_s, 1.0
         if self.shape_only:
-            start_s = shortfall_s + self.release_s
-            before_s, weight = np.full_like(off_s, start_s), 0.0
+            start_s = held_s + self.release_s
+            before_s, weight = start_s + 0 * off_s, 0.0
             # Off the node the trap is softer: the approach has the rate √(λ² − κ²).
             rate = rate / np.sqrt(1 + self.kappa**2 / (rate**2 + self.kappa**2))
         depth_s, by_start, sine, cosine = relax(rate, start_s, on_s, self.kappa, weight)
@@ -154,7 +160,7 @@ class Timing:
         return Course(
             size=size,
             by_onset=np.where(on_s > 0, slope * (weight * by_start - speed), 0),
-            by_shortfall=slope * by_start,
+            by_shortfall=slope * by_start * deeper,
             by_curvature=bend,
             slope=slope,
             decay=decay,

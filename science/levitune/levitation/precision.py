@@ -7,6 +7,7 @@ import numpy as np
 from levitune.base.values import Floats
 from levitune.levitation import rates
 from levitune.levitation.motion import Geometry, Timing, relax
+from levitune.levitation.start import SHORTFALL_SCATTER
 from levitune.levitation.whitening import Noise, whitened_products
 
 GRID = np.linspace(rates.LOWEST, rates.HIGHEST, 45)
@@ -49,7 +50,7 @@ def precisions(
     noise = Noise(
         np.full((1, len(time_s)), rig.noise_s**2 / thinning),
         rig.wander_s,
-        (0.35 * rig.shortfall_s) ** 2,
+        (SHORTFALL_SCATTER * rig.shortfall_s) ** 2,
     )
     grams, _ = whitened_products(np.zeros((1, len(time_s))), columns, course, noise)
     information = grams[0, :-1, :-1].transpose(2, 0, 1)

@@ -16,7 +16,7 @@ ONSET, LOG_SHORTFALL, GAIN, CURVATURE = range(4)
 
 ONSET_S, ONSET_SD_S = 0.01, 0.015
 SHORTFALL_S, SHORTFALL_LOG_SD = 0.15, 1.3
-SHORTFALL_SCATTER = 0.35
+SHORTFALL_SCATTER = 0.25
 LEAST_GAIN_SCATTER = 0.1
 _FREEDOM = np.array([3.0, 4.0, 30.0, 1e6])  # Student's t: a hold or a relay may do anything
 _FLOOR = 2.4  # as a phase 2kd, short of the antinode at π
@@ -34,6 +34,8 @@ class Start:
     gain_px_s: float
     gain_scatter: float | None
     """Relative to the mean gain. None when there is no fall to measure gains by."""
+    held: bool
+    """The fall was seen, and began where the hold left the tracers."""
     resting: bool
     """The tracers did not sink when released, so they began on the floor."""
 
@@ -106,6 +108,7 @@ def make_start(traces: Traces, setting: Setting, geometry: Geometry) -> Start:
         guess=np.array([onset_s, centre[LOG_SHORTFALL], 1.0, curvature]),
         gain_px_s=gain,
         gain_scatter=scatter if falls else None,
+        held=falls and release_s is not None,
         resting=bool(resting),
     )
 
