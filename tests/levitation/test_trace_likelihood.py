@@ -77,13 +77,15 @@ def test_shared_unknowns_are_integrated_once_over_all_tracers(half_widths):
     fit = fit_shared(make_start(Traces.of(observation.table), observation.setting, GEOMETRY))
     summary, column = summarise_fit(observation, fit), 8
     covariance = np.linalg.inv(np.linalg.inv(fit.mode.root @ fit.mode.root.T)[:3, :3])
-    root, steps = np.linalg.cholesky(covariance), np.arange(-4.5, 5, 1.0)
+    # The shortfall comes first and has the finest steps, since μ moves ever faster along it.
+    order, steps = [1, 0, 2], np.arange(-4.2, 5, 1.2)
+    root = np.linalg.cholesky(covariance[np.ix_(order, order)])[order]
     terms = []
-    for step in product(steps, repeat=3):
+    for step in product(np.arange(-5, 3.5, 0.2), steps, steps):
         shared = fit.mode.centre + np.r_[root @ step, 0]
         likelihood = fit.projection.tracers(shared).log_likelihood(SPREADS[column])[:, 0]
         terms.append(likelihood + fit.start.log_prior(shared)[:3].sum())
-    exact = logsumexp(terms, axis=0) + np.log(np.linalg.det(root))
+    exact = logsumexp(terms, axis=0) + np.log(abs(np.linalg.det(root)) * 0.2 * 1.2**2)
     found = summary.surface[:, column, 0].astype(float) + summary.log_scale
     # Laplace's method across the other two directions leaves a factor that no parameter feels.
     assert logsumexp(found) == pytest.approx(logsumexp(exact), abs=0.5)

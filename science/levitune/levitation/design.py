@@ -26,7 +26,7 @@ _PRICE_OF_A_SECOND = 0.003  # tracers clump, so of two equal designs the shorter
 _OVERHEAD_S = 1.0
 _FINE_STEP, _LEAST_DOUBT = 0.02, 0.05
 _FINE = np.arange(GRID[0], GRID[-1] + _FINE_STEP, _FINE_STEP)
-# The score is the information about each parameter aimed at, plus these shares of the information
+# For three aims, the score is the information about each, plus these shares of the information
 # about the hypotheses and about everything. The last keeps a search from being short-sighted.
 _HYPOTHESIS_WEIGHT, _TOTAL_WEIGHT = 2.0, 0.3
 
@@ -69,7 +69,8 @@ def design(settings: CellSettings, posterior: Posterior, frequency_hz: float | N
             gain.marginal_nats(peaked, *moments[2 * k : 2 * k + 2]) for k in range(aims)
         )
         aimed += spread * ("spread" in settings.search.aim)
-        score = aimed + _HYPOTHESIS_WEIGHT * hypothesis + _TOTAL_WEIGHT * total * aims / 3
+        besides = _HYPOTHESIS_WEIGHT * hypothesis + _TOTAL_WEIGHT * total
+        score = aimed + besides * len(settings.search.aim) / 3
         rows.append(
             (*options.choices[choice], total + spread, max(score, 0.0) * options.worth[choice])
         )

@@ -95,6 +95,9 @@ def _integrate_shared(fit: Fit, extra_curvature: float) -> Floats:
     level_sd = math.sqrt(max(gradient @ given @ gradient, 1e-20))
     direction = given @ gradient / level_sd
 
+    with_shortfall = given[LOG_SHORTFALL] / given[LOG_SHORTFALL, LOG_SHORTFALL]
+    with_shortfall[LOG_SHORTFALL] = 0
+
     def spacing(node: float) -> float:
         """Closer than the likelihood is wide. μ follows the shortfall, not its logarithm."""
         stretch = math.expm1(min(node * direction[LOG_SHORTFALL], 5))
@@ -103,15 +106,20 @@ def _integrate_shared(fit: Fit, extra_curvature: float) -> Floats:
 
     def term(node: float) -> Floats:
         shared = fit.mode.centre + extra_curvature * follow + node * direction
+        # The onset and the gain also follow the shortfall itself, so the path bends.
+        further = min(node * direction[LOG_SHORTFALL], 5)
+        shared += (math.expm1(further) - further) * with_shortfall
         log_prior = fit.start.log_prior(shared)[:CURVATURE].sum()
         return np.asarray(fit.projection.tracers(shared).log_likelihood(*SPREADS) + log_prior)
 
-    terms = {0.0: term(0.0)}
+    terms, first = {0.0: term(0.0)}, min(spacing(-0.5), spacing(0.5))
     for side in (-1, 1):
-        node, last = 0.0, terms[0.0].max()
+        node, step, last = 0.0, first, terms[0.0].max()
         for _ in range(_MOST_NODES):
-            node += side * spacing(node + side * spacing(node) / 2)
+            node += side * step
             terms[node] = term(node)
+            # The trapezoid rule is accurate only while the steps change gently.
+            step = min(spacing(node + side * step / 2), 1.4 * step)
             height = terms[node].max()
             if 2 * height - last < terms[0.0].max() - _NEGLIGIBLE:
                 break
