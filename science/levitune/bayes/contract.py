@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Protocol, Self, TypeVar
 
 import numpy as np
-from pydantic import JsonValue
+from pydantic import Field, JsonValue
 
 from levitune.base.values import Arrays, Floats, Value
 
@@ -55,14 +55,14 @@ class Findings(Value):
     """What the data say so far."""
 
     parameters: dict[str, Estimate]
-    derived: dict[str, Estimate] = {}
+    derived: dict[str, Estimate] = Field(default_factory=dict)
     log_evidence: float
     log_evidence_sd: float = 0.0
-    hypotheses: dict[str, float] = {}
-    checks: list[Check] = []
-    experiments: list[dict[str, JsonValue]] = []
+    hypotheses: dict[str, float] = Field(default_factory=dict)
+    checks: list[Check] = Field(default_factory=list)
+    experiments: list[dict[str, JsonValue]] = Field(default_factory=list)
     """One record for each observation, in order, to be merged with its setting."""
-    notes: list[str] = []
+    notes: list[str] = Field(default_factory=list)
     """Statements for the user that are neither numbers nor failed checks."""
     latest_log_likelihood: float | None = None
     """Posterior mean of ln p(latest data | parameters, earlier data), for realised information."""
