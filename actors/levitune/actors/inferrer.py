@@ -8,7 +8,7 @@ from pydantic import NonNegativeInt, PositiveInt, field_validator
 from levitune.actors.base import handles
 from levitune.actors.thinker import Adopted, Thinker
 from levitune.base.errors import RunError
-from levitune.bayes.contract import Observation, Posterior
+from levitune.bayes.contract import Observation, Posterior, Rehearsing
 from levitune.bayes.seeds import stage_rng
 from levitune.protocol.messages import Done, Message, Request
 
@@ -67,7 +67,10 @@ class Inferrer(Thinker):
             rng = stage_rng(request.seed, request.completed, "infer")
             return self.science.infer(self._first(request.completed), rng)
 
-        return Inferred(posterior=await self.blocking(work))
+        posterior = await self.blocking(work)
+        if request.completed == 0 and isinstance(self.science, Rehearsing):
+            self._thread.submit(self.science.rehearse)
+        return Inferred(posterior=posterior)
 
     def _first(self, count: int) -> list[Any]:
         if len(self._summaries) < count:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Protocol, Self, TypeVar
+from typing import Protocol, Self, TypeVar, runtime_checkable
 
 import numpy as np
 from pydantic import Field, JsonValue
@@ -103,6 +103,13 @@ class Science(Protocol[Summary]):
         ...
 
     def design(self, posterior: Posterior, rng: np.random.Generator) -> Proposal: ...
+
+
+@runtime_checkable
+class Rehearsing(Protocol):
+    """A `Science` whose first use is slow may get that over with during the first experiment."""
+
+    def rehearse(self) -> None: ...
 
 
 class Unusable(Exception):

@@ -32,6 +32,17 @@ class CellScience:
         """With `frequency_hz` given, only the rest of the experiment is chosen."""
         return design(self.settings, posterior, frequency_hz)
 
+    def rehearse(self) -> None:
+        """Compile or load the inner loops, on a made-up experiment that is then forgotten."""
+        time_s = np.tile(np.linspace(-1, 1, 40), 4)
+        size_px = np.where(time_s < 0, 1 + time_s, np.exp(-5 * time_s))
+        particle = np.repeat(np.arange(4), 40)
+        size_px += np.random.default_rng(0).normal(0, 0.02, len(time_s))
+        table = {"particle": particle, "tracer": particle, "time_s": time_s, "size_px": size_px}
+        summary = self.summarise(Observation({"frequency_hz": 1e6, "release_s": 1.0}, table))
+        target = self.target([summary, summary])
+        target.log_likelihood(target.values(np.zeros((2, len(target.priors)))))
+
     def target(self, summaries: Sequence[Summary]) -> Target:
         """The posterior under one steady peak, for other samplers to check."""
         return make_target(self.settings, Likelihood(summaries, self._geometry), "one_peak")
