@@ -16,6 +16,7 @@ from levitune.levitation.motion import Geometry, Timing
 from levitune.levitation.population import LEVELS
 from levitune.levitation.settings import CellSettings
 from levitune.levitation.start import make_start
+from levitune.levitation.statuses import GOOD, STUCK
 from levitune.levitation.summary import summarise_fit
 from levitune.levitation.surfaces import SPREADS, look_up
 from levitune.levitation.traces import Traces
@@ -165,3 +166,13 @@ def test_too_many_distinct_times_are_refused():
     table = {"particle": rows % 3, "time_s": rows / 100, "size_px": np.sin(rows)}
     with pytest.raises(InputError, match="limits"):
         SCIENCE.summarise(Observation({"frequency_hz": 3.7e6}, table))
+
+
+def test_tracks_whose_size_is_exactly_constant_are_stuck():
+    (observation,) = observe([1])
+    size_px = np.where(observation.table["particle"] < 2, 5.0, observation.table["size_px"])
+    clean, stuck = (
+        SCIENCE.summarise(o) for o in (observation, with_columns(observation, size_px=size_px))
+    )
+    assert list(stuck.tracers["status"][:3]) == [STUCK, STUCK, GOOD]
+    assert stuck.level.mean == pytest.approx(clean.level.mean, abs=0.06)

@@ -154,7 +154,8 @@ def _fall(
     """The median gain during the fall, its standard error, and the gains' relative scatter."""
     depth_s = shortfall_s + np.maximum(timing.release_s + traces.time_s, 0)
     gain, variance = gains(traces, timing.geometry.response(depth_s, 0.0)[0], frames)
-    measured = variance < 100 * variance.min()
+    briefness = variance / traces.noise_px2
+    measured = briefness < 100 * briefness.min()
     gain, variance = gain[measured], variance[measured]
     median = float(np.median(gain))
     typical = float(np.median(variance))

@@ -13,6 +13,7 @@ MIN_FRAMES = 8
 MAX_TIMES = 20_000
 MAX_CELLS = 20_000_000
 _SPIKE_IN_NOISES = 7.0
+_LEAST_SHARE_OF_NOISE = 0.04  # of the typical variance: a size that never changes is not precise
 _LOG_NOISE_VARIANCE = 4.5  # times 1/frames, for a variance taken from second differences
 
 
@@ -95,7 +96,7 @@ def _noise_and_spikes(size_px: Floats) -> tuple[Floats, Mask]:
         variance = (squares * calm).sum(axis=1) / np.maximum(calm.sum(axis=1), 1)
     # Traces without noise, as made up in a test, are not sharper than the model is exact.
     floor = (2e-3 * np.median(np.nanstd(size_px, axis=1))) ** 2 + 1e-3 * variance.mean()
-    logs = np.log(variance + floor + 1e-30)
+    logs = np.log(np.maximum(variance, _LEAST_SHARE_OF_NOISE * np.median(variance)) + floor + 1e-30)
     error = _LOG_NOISE_VARIANCE / np.maximum(seen.sum(axis=1), 1)
     typical = np.median(logs)
     real = max(float(np.mean((logs - typical) ** 2 - error)), 0.0)
