@@ -146,7 +146,7 @@ def _notes(
     if any(unseen := [not s.has_fall and not s.resting for s in summaries]):
         notes.append(f"No fall was seen in {listed(unseen)}, so weak fields there say little.")
     if short := int(sum(s.facts["short_tracks"] for s in summaries)):
-        notes.append(f"{short} tracks were left out because they have too few frames.")
+        notes.append(f"Tracks left out for having too few frames: {short}.")
     if spikes := int(sum(s.facts["spikes"] for s in summaries)):
-        notes.append(f"{spikes} sizes were left out because they jump away for a single frame.")
+        notes.append(f"Sizes left out for jumping away for a single frame: {spikes}.")
     return notes
