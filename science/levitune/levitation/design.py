@@ -163,6 +163,7 @@ def _rig(
         shortfall_s=shortfall_s,
         shortfall_sd_s=shortfall_s * hold.get("shortfall_log_sd", SHORTFALL_LOG_SD),
         curvature_sd=math.sqrt(curvature_variance + (CURVATURE_SCATTER * curvature) ** 2),
+        rate_doubt_per_s=geometry.rate_doubt_per_s(curvature),
         fresh_spread=math.exp(weight @ np.log(_fresh_spread(draws))),
         kappa=geometry.kappa_per_hz * float(np.mean(settings.search.band_hz)),
     )

@@ -14,6 +14,7 @@ from levitune.levitation.settings import CellSettings
 
 _UNCALIBRATED_DEPTH_M = 45e-6
 _UNCALIBRATED_CURVATURE_SD = 1.0
+_CUBIC_SHARE = 0.1
 _REFERENCE_FALL_M = 18e-6
 
 
@@ -61,6 +62,10 @@ class Geometry:
     def lean(self, depth_s: Floats) -> Floats:
         """The slope that unit curvature adds. It is zero midway through a typical fall."""
         return (depth_s - self.reference_release_s / 2) / self.usable_depth_s
+
+    def rate_doubt_per_s(self, curvature: float) -> float:
+        """The rate that the next term after a parabola of this curvature could mimic."""
+        return _CUBIC_SHARE * curvature**2 / self.usable_depth_s
 
     def response(self, depth_s: Floats, curvature: float) -> tuple[Floats, Floats, Floats]:
         """Size up to offset and gain, its slope, and its derivative by the curvature."""

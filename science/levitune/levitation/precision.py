@@ -27,6 +27,7 @@ class Rig:
     shortfall_s: float
     shortfall_sd_s: float
     curvature_sd: float
+    rate_doubt_per_s: float
     fresh_spread: float
     kappa: float
 
@@ -58,6 +59,7 @@ def precisions(
     prior_sd = np.array([1e3, 1.0, rig.onset_sd_s, rig.shortfall_sd_s, rig.curvature_sd])
     mean = np.linalg.inv(rig.tracers * information + np.diag(prior_sd**-2.0))[:, 0, 0]
     single = np.linalg.inv(information[:, :2, :2] + np.diag([1e-6, 0.12**-2]))[:, 0, 0]
+    mean += (rig.rate_doubt_per_s / np.exp(GRID)) ** 2
     return mean + rig.fresh_spread**2 / rig.tracers, single.astype(float)
 
 

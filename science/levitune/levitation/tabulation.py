@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+from scipy.special import ndtr
 
 from levitune.base.values import Floats, Mask, Singles
 from levitune.levitation.fit import Fit
@@ -33,7 +34,7 @@ def tabulate(fit: Fit) -> tuple[Singles, float, float]:
         )
         _bound_weak_fields(below, middle, above, np.exp(LEVELS) <= least_rate)
     else:
-        below, middle, above = _doubt_the_shortfall(fit, np.array([below, middle, above]))
+        below, middle, above = _doubt_weak_fields(fit, np.array([below, middle, above]))
     top = float(middle.max())
     slope, bend = (above - below) / 2, (above + below) / 2 - middle
     # Where the table levels off, a parabola through three points can climb without end. None may
@@ -50,23 +51,29 @@ def tabulate(fit: Fit) -> tuple[Singles, float, float]:
     return surface, top, step
 
 
-def _doubt_the_shortfall(fit: Fit, tables: Floats) -> Floats:
-    """Blur weak rates by what the prior leaves open about the depth that the tracers fell from.
+def _doubt_weak_fields(fit: Fit, tables: Floats) -> Floats:
+    """Blur weak rates by two errors that a curved size response hides from the fit.
 
-    A weak field shows only the product of rate and depth. The faint signs that tell the two apart
-    can be trusted only as far as size is linear in depth.
+    A weak field shows only the product of rate and depth, and the faint signs that tell the two
+    apart are lost, so the prior on the shortfall counts in full. And the tracers sink deeper than
+    in any fall, where the parabola's own error looks like a small rate.
     """
     start, timing = fit.start, fit.start.timing
+    curvature = max(abs(fit.mode.centre[CURVATURE]), abs(start.centre[CURVATURE]))
     shortfall_s = math.exp(start.centre[LOG_SHORTFALL])
     doubt_s = shortfall_s * math.sinh(min(start.scale[LOG_SHORTFALL], 1.5))
     sd = doubt_s / (timing.release_s + shortfall_s) * min(abs(fit.mode.centre[CURVATURE]), 1.0)
-    if sd < LEVEL_STEP / 2:
-        return tables
-    sds = sd / (1 + (np.exp(LEVELS) * (timing.release_s + timing.time_s[-1])) ** 2) + 1e-3
-    kernel = np.exp(-np.minimum(0.5 * (np.subtract.outer(LEVELS, LEVELS) / sds[:, None]) ** 2, 300))
-    kernel /= kernel.sum(axis=1, keepdims=True)
-    top = tables.max()
-    return np.asarray(top + np.log(kernel @ np.exp(np.maximum(tables - top, -300))))
+    rate, top = np.exp(LEVELS), tables.max()
+    likelihood = np.exp(np.maximum(tables - top, -300))
+    if sd >= LEVEL_STEP / 2:
+        sds = sd / (1 + (rate * (timing.release_s + timing.time_s[-1])) ** 2) + 1e-3
+        scores = np.subtract.outer(LEVELS, LEVELS) / sds[:, None]
+        kernel = np.exp(-np.minimum(0.5 * scores**2, 300))
+        likelihood = kernel / kernel.sum(axis=1, keepdims=True) @ likelihood
+    if (doubt := timing.geometry.rate_doubt_per_s(curvature)) > 3 * rate[0]:
+        edges = np.r_[-np.inf, rate[1:] * math.exp(-LEVEL_STEP / 2), np.inf]
+        likelihood = np.diff(ndtr((edges - rate[:, None]) / doubt), axis=1) @ likelihood
+    return np.asarray(top + np.log(likelihood))
 
 
 def _bound_weak_fields(below: Floats, middle: Floats, above: Floats, weak: Mask) -> None:
