@@ -14,6 +14,7 @@ from levitune.levitation.surfaces import SPREADS
 CURVATURE_SCATTER = 0.12
 """How far one experiment's curvature may be from the run's, as a share of it."""
 _LEAST_STEP = 0.07
+_DEEP_PHASE = 2.2  # 2kd, where the floor is at about 2.9
 _MOST_NODES, _NEGLIGIBLE = 10, 6.5
 _CLEARLY_WORSE = 4.0  # nats
 _LEAST_PULL = 3.0  # rate × release, below which a trace without its fall gives only a bound
@@ -44,11 +45,25 @@ def tabulate(fit: Fit) -> tuple[Singles, float, float]:
     whole_bend = min((high + low) / 2 - whole, -(whole_slope**2) / 8)
     bend = np.minimum(bend, whole_bend - (slope - whole_slope) ** 2 / (4 * (top + 0.5 - middle)))
     # The parabola is only an approximation, and each range of depths has its own best one.
-    blur = (CURVATURE_SCATTER * fit.mode.centre[CURVATURE] / step) ** 2
+    lower = math.exp(fit.mode.centre[LOG_SHORTFALL]) / geometry.reference_release_s
+    scatter = (CURVATURE_SCATTER + lower * fit.start.held) * _curvature(fit) + _near_floor(fit)
+    blur = (scatter / step) ** 2
     keep = 1 / (1 - 2 * bend * blur)
     middle += (slope**2 * blur * keep + np.log(keep)) / 2
     surface = np.stack([middle - top, slope * keep, bend * keep], axis=-1).astype(np.float32)
     return surface, top, step
+
+
+def _curvature(fit: Fit) -> float:
+    """How curved the response is, by this experiment or by those before it."""
+    return float(max(abs(fit.mode.centre[CURVATURE]), abs(fit.start.centre[CURVATURE])))
+
+
+def _near_floor(fit: Fit) -> bool:
+    """Did the tracers start so deep that some may have landed, and sizes mean little?"""
+    timing = fit.start.timing
+    start_s = math.exp(fit.mode.centre[LOG_SHORTFALL]) + timing.release_s
+    return bool(start_s * timing.kappa > _DEEP_PHASE)
 
 
 def _doubt_weak_fields(fit: Fit, tables: Floats) -> Floats:
@@ -59,18 +74,18 @@ def _doubt_weak_fields(fit: Fit, tables: Floats) -> Floats:
     in any fall, where the parabola's own error looks like a small rate.
     """
     start, timing = fit.start, fit.start.timing
-    curvature = max(abs(fit.mode.centre[CURVATURE]), abs(start.centre[CURVATURE]))
     shortfall_s = math.exp(start.centre[LOG_SHORTFALL])
     doubt_s = shortfall_s * math.sinh(min(start.scale[LOG_SHORTFALL], 1.5))
     sd = doubt_s / (timing.release_s + shortfall_s) * min(abs(fit.mode.centre[CURVATURE]), 1.0)
     rate, top = np.exp(LEVELS), tables.max()
     likelihood = np.exp(np.maximum(tables - top, -300))
-    if sd >= LEVEL_STEP / 2:
+    if sd >= LEVEL_STEP / 2 or _near_floor(fit):
         sds = sd / (1 + (rate * (timing.release_s + timing.time_s[-1])) ** 2) + 1e-3
+        sds += _near_floor(fit) / (1 + rate / 3)
         scores = np.subtract.outer(LEVELS, LEVELS) / sds[:, None]
         kernel = np.exp(-np.minimum(0.5 * scores**2, 300))
         likelihood = kernel / kernel.sum(axis=1, keepdims=True) @ likelihood
-    if (doubt := timing.geometry.rate_doubt_per_s(curvature)) > 3 * rate[0]:
+    if (doubt := timing.geometry.rate_doubt_per_s(_curvature(fit))) > 3 * rate[0]:
         edges = np.r_[-np.inf, rate[1:] * math.exp(-LEVEL_STEP / 2), np.inf]
         likelihood = np.diff(ndtr((edges - rate[:, None]) / doubt), axis=1) @ likelihood
     return np.asarray(top + np.log(likelihood))
