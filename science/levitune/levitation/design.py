@@ -21,6 +21,7 @@ from levitune.levitation.tabulation import CURVATURE_SCATTER
 _EVEN_FREQUENCIES, _NEAR_FREQUENCIES = 41, 60
 _FRAME_RATES_PER_DECADE = 5
 _RELEASES, _HURRIED_RELEASES = (1.0, 1.5), (0.35, 0.6, 1.0, 1.5)  # in reference falls
+_CLEARLY_CURVED = 0.7
 _RISK_OF_SINKING = 0.02
 _PRICE_OF_A_SECOND = 0.003  # tracers clump, so of two equal designs the shorter is better
 _OVERHEAD_S = 1.0
@@ -107,7 +108,10 @@ class _Options:
         frame_rates = np.clip(
             [float(f"{f:.2g}") for f in np.geomspace(low, high, count)], low, high
         )
-        shares = _HURRIED_RELEASES if search.per_second else _RELEASES
+        shares: tuple[float, ...] = _HURRIED_RELEASES if search.per_second else _RELEASES
+        if rig.rate_doubt_per_s > geometry.rate_doubt_per_s(_CLEARLY_CURVED):
+            # The errors of a parabola grow with depth, and do not average out.
+            shares = tuple(share for share in shares if share <= 1)
         releases = [float(f"{share * geometry.reference_release_s:.2g}") for share in shares]
         self.choices = list(
             product(frame_rates, [search.release_s] if search.release_s else releases)
