@@ -229,6 +229,10 @@ def test_a_calibration_curve_undoes_a_size_that_is_not_linear_in_depth():
     assert not failed(posterior)
 
 
+def test_a_focus_on_the_node_asks_for_a_calibration():
+    assert "calibrate" in failed(infer(observe([4, 0, 1, -1], focus_um=0)))["size_response"]
+
+
 def test_fitted_traces_leave_only_noise():
     fits = views.trace_fits(CellSettings(), observe([1])[0])
     assert (fits["size_px"] - fits["fit_px"]).std() == pytest.approx(0.1, rel=0.08)

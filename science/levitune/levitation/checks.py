@@ -25,6 +25,7 @@ FALSE_ALARMS = {
     "bad_tracks": 0.001,
 }
 _TOLERATED_BAD_SHARE = 0.25
+_TOO_CURVED = 2.0  # the simulated optics, focused 15 µm above the node, have 1.3
 
 
 def _verdict(name: str, chance: float, message: str) -> Check:
@@ -112,6 +113,18 @@ def bad_tracks(summaries: Sequence[Summary]) -> Check:
         "or unlike the rest, too many to tell the good ones for sure. Clean the cell, dilute the "
         "tracers, or check diameter_px with `levitune doctor`.",
     )
+
+
+def size_response(settings: CellSettings, samples: Arrays) -> Check:
+    """Near the focal plane a parabola fits the traces well and still gives the wrong rates."""
+    if settings.response or np.quantile(np.abs(samples["curvature"]), 0.05) < _TOO_CURVED:
+        return Check(name="size_response", passed=True)
+    message = (
+        "Size is far from linear in depth, most likely because the focus is too near the node, "
+        "and the peak rate may be off by 10%. Run `levitune calibrate`, which measures the curve "
+        "and says how to move the focus."
+    )
+    return Check(name="size_response", passed=False, message=message)
 
 
 def band_edge(settings: CellSettings, samples: Arrays) -> Check:

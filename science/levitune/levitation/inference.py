@@ -47,6 +47,7 @@ def infer(
             checks.spread(summaries),
             drift_check,
             checks.bad_tracks(summaries),
+            checks.size_response(settings, values),
         ]
         if best.hypothesis != "no_peak":
             criticism.append(checks.band_edge(settings, values))
