@@ -83,7 +83,7 @@ def main() -> None:
         ]
         ends = [outcome.cycles[-1] for outcome in run(trials, arguments)]
         right = np.mean([is_right(end.findings) for end in ends])
-        missed |= right < target
+        missed |= bool(right < target)
         print(
             f"{name}: right in {right:.0%} of {len(ends)}; "
             f"target {target:.0%}: {verdict(right >= target)}"
