@@ -160,7 +160,7 @@ def _rig(
 ) -> Rig:
     weight = draws["weight"]
     shortfall_s = min(hold.get("shortfall_s", SHORTFALL_S), geometry.reference_release_s)
-    curvature = weight @ draws["curvature"]
+    curvature = float(weight @ draws["curvature"])
     curvature_variance = weight @ (draws["curvature"] - curvature) ** 2
     return Rig(
         **facts,
