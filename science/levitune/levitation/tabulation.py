@@ -13,6 +13,7 @@ from levitune.levitation.surfaces import SPREADS
 
 CURVATURE_SCATTER = 0.12
 """How far one experiment's curvature may be from the run's, as a share of it."""
+_SCATTER_WITHOUT_A_FALL = 0.7
 _LEAST_STEP = 0.07
 _DEEP_PHASE = 2.2  # 2kd, where the floor is at about 2.9
 _MOST_NODES, _NEGLIGIBLE = 10, 6.5
@@ -47,6 +48,9 @@ def tabulate(fit: Fit) -> tuple[Singles, float, float]:
     # The parabola is only an approximation, and each range of depths has its own best one.
     lower = math.exp(fit.mode.centre[LOG_SHORTFALL]) / geometry.reference_release_s
     scatter = (CURVATURE_SCATTER + lower * fit.start.held) * _curvature(fit) + _near_floor(fit)
+    if fit.start.timing.shape_only:
+        # Unseen, the starting depth bends the rise just as the curvature does.
+        scatter += _SCATTER_WITHOUT_A_FALL * geometry.curvature_sd
     blur = (scatter / step) ** 2
     keep = 1 / (1 - 2 * bend * blur)
     middle += (slope**2 * blur * keep + np.log(keep)) / 2
