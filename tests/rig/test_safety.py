@@ -13,9 +13,10 @@ from tests.rig.waiting import wait_for
 from levitune.actors.generator import GeneratorActor
 from levitune.instruments import drivers
 from levitune.instruments import messages as ask
-from levitune.instruments.drive import STEP_S, Drive
+from levitune.instruments.drive import Drive
 from levitune.instruments.interfaces import InstrumentError
 from levitune.instruments.settings import GeneratorSettings
+from levitune.levitation.pace import HOLD_STEP_S
 
 BAND_HZ = (3.5e6, 4e6)
 
@@ -32,8 +33,8 @@ def started(**changes):
 
 
 def idle(drive, generator, duration_s):
-    for _ in range(round(duration_s / STEP_S)):
-        generator.clock.time_s += STEP_S
+    for _ in range(round(duration_s / HOLD_STEP_S)):
+        generator.clock.time_s += HOLD_STEP_S
         drive.tend()
 
 
@@ -65,7 +66,8 @@ def test_no_sequence_of_commands_leaves_the_band_or_exceeds_the_on_time(sequence
     assert all(BAND_HZ[0] <= hz <= BAND_HZ[1] for _, on, hz in generator.log if on)
     edges_s = [next(group)[0] for _, group in groupby(generator.log, key=lambda entry: entry[1])]
     assert all(
-        off - on <= 2.001 + STEP_S for on, off in zip(edges_s[1::2], edges_s[2::2], strict=True)
+        off - on <= 2.001 + HOLD_STEP_S
+        for on, off in zip(edges_s[1::2], edges_s[2::2], strict=True)
     )
 
 
@@ -91,7 +93,7 @@ def test_a_hold_steps_evenly_and_goes_on_stepping_between_commands():
     idle(drive, generator, 0.06)
     steps = [(time_s, hz) for time_s, on, hz in generator.log if on]
     assert [hz for _, hz in steps] == [3.5e6, 3.75e6, 4e6] * 3
-    assert [time_s for time_s, _ in steps] == pytest.approx([STEP_S * n for n in range(9)])
+    assert [time_s for time_s, _ in steps] == pytest.approx([HOLD_STEP_S * n for n in range(9)])
 
 
 @pytest.mark.parametrize(("next_hz", "waits_s"), [(3.7002e6, 0.5), (3.71e6, 2.0)])

@@ -7,7 +7,7 @@ from contextlib import ExitStack, suppress
 from typing import TypeVar
 
 from levitune.actors.base import Actor, handles
-from levitune.instruments.drive import STEP_S, Drive
+from levitune.instruments.drive import Drive
 from levitune.instruments.drivers import claim, make_generator
 from levitune.instruments.interfaces import CallsActors, InstrumentError
 from levitune.instruments.messages import (
@@ -22,6 +22,7 @@ from levitune.instruments.messages import (
     Release,
     Released,
 )
+from levitune.levitation.pace import HOLD_STEP_S
 from levitune.protocol.messages import Done
 
 T = TypeVar("T")
@@ -111,7 +112,7 @@ class GeneratorActor(Actor[GeneratorConfig]):
 
     async def _tend(self) -> None:
         while True:
-            await asyncio.sleep(STEP_S)
+            await asyncio.sleep(HOLD_STEP_S)
             try:
                 await self._do(Drive.tend)
             except InstrumentError as error:

@@ -20,8 +20,8 @@ from levitune.experiments.simulated_rig import (
     rig_spec,
 )
 from levitune.instruments import messages as ask
-from levitune.instruments.recording import FALL_RATE_HZ
 from levitune.instruments.settings import CameraSettings, GeneratorSettings
+from levitune.levitation.pace import FALL_RATE_HZ
 from levitune.levitation.settings import CellSettings
 from levitune.vision.settings import Tracking
 

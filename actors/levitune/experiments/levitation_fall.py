@@ -12,8 +12,8 @@ from levitune.bayes.contract import Observation, Setting, Unusable
 from levitune.experiments.kind import Simulated
 from levitune.experiments.levitation import Levitation, LevitationSettings
 from levitune.instruments.drive import UNCONFIRMED
-from levitune.instruments.recording import FALL_RATE_HZ
 from levitune.levitation.calibration import MOST_TRIALS, fall_setting, holds_firmly
+from levitune.levitation.pace import FALL_RATE_HZ
 from levitune.protocol.messages import Reply, Request, State
 
 

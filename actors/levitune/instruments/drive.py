@@ -7,10 +7,9 @@ from itertools import cycle
 
 from levitune.instruments.interfaces import Generator, InstrumentError
 from levitune.instruments.settings import GeneratorSettings
+from levitune.levitation.pace import HOLD_STEP_S
 from levitune.protocol.messages import Output
 
-STEP_S = 0.02
-"""How long a hold stays on each of several frequencies."""
 UNCONFIRMED = "THE OUTPUT MAY STILL BE ON: switch the generator off by hand"
 _WATCH_S = 0.1
 _REST_S = 1.0
@@ -221,7 +220,7 @@ class Drive:
         while now_s < until_s - 1e-9:
             self._check_interrupt()
             now_s = self._generator.clock.wait_until(
-                min(until_s, now_s + (STEP_S if stepping else _WATCH_S))
+                min(until_s, now_s + (HOLD_STEP_S if stepping else _WATCH_S))
             )
             if stepping:
                 self._tune(next(self._steps))

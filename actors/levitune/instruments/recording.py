@@ -8,8 +8,8 @@ import numpy as np
 
 from levitune.base.values import Floats
 from levitune.instruments.interfaces import Camera, Frame, InstrumentError, TimeSource
+from levitune.levitation.pace import FALL_RATE_HZ
 
-FALL_RATE_HZ = 10.0
 _TRIAL_S = 0.5
 _STEADY_S = 1e-3
 _PARTS = 6

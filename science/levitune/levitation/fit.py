@@ -55,7 +55,7 @@ def fit_shared(start: Start) -> Fit:
         residuals = examine(start, mode.centre, log_rate, noise)
         fit = Fit(start, projection, kept, mode, residuals)
 
-        now_kept = kept & ~residuals.mislinked if attempt else ~residuals.mislinked
+        now_kept = kept & ~residuals.mislinked
         moved = np.abs(np.subtract(physical(mode.centre), physical(projection.around)))
         rate = math.exp(np.median(log_rate[kept]))
         settled = (

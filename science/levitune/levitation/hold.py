@@ -8,9 +8,9 @@ from levitune.base.values import Arrays
 from levitune.bayes.contract import Setting
 from levitune.levitation.lineshape import rate
 from levitune.levitation.motion import Geometry
+from levitune.levitation.pace import HOLD_STEP_S
 from levitune.levitation.settings import CellSettings
 
-DWELL_S = 0.02
 _DRAWS = 1000
 _STEPS = (2, 3, 5, 9, 17, 33)
 _TAILS = (0.0, 0.02, 0.15)
@@ -36,7 +36,7 @@ def plan_hold(settings: CellSettings, values: Arrays, informed: bool) -> Setting
         plans += [(low, high, steps) for steps in _STEPS]
     mean_rates = np.array([rate(values, np.linspace(*plan)).mean(axis=1) for plan in plans])
     # Between visits to the resonance the tracers sink.
-    ripple_s = np.array([DWELL_S * steps / 3 if steps > 1 else 0.0 for *_, steps in plans])
+    ripple_s = np.array([HOLD_STEP_S * steps / 3 if steps > 1 else 0.0 for *_, steps in plans])
     # Tracers that reach the floor are hard to lift again, which may cost the whole run.
     lost = mean_rates < _SAFE_LIFT * geometry.kappa_per_hz * resonance_hz
     loss_s = np.where(lost, _PRICE_OF_THE_FLOOR_S, 1 / mean_rates).mean(axis=1) + ripple_s

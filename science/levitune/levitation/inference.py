@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 from pydantic import JsonValue
 
-from levitune.base.values import Arrays, Floats
+from levitune.base.values import Arrays
 from levitune.bayes.contract import Check, Estimate, Findings, Posterior
 from levitune.levitation import checks
 from levitune.levitation.detail import design_detail, tracer_detail
@@ -100,7 +100,7 @@ def _derived(
 
 
 def _record(summary: Summary) -> dict[str, JsonValue]:
-    status: Floats = summary.tracers["status"]
+    status = summary.tracers["status"]
     return {
         # A table of tracks does not state its frame rate.
         "frame_rate_hz": summary.setting.get(

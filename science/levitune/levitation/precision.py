@@ -7,12 +7,12 @@ import numpy as np
 from levitune.base.values import Floats
 from levitune.levitation import rates
 from levitune.levitation.motion import Geometry, Timing, relax
+from levitune.levitation.pace import FALL_RATE_HZ
 from levitune.levitation.start import SHORTFALL_SCATTER
 from levitune.levitation.whitening import Noise, whitened_products
 
 GRID = np.linspace(rates.LOWEST, rates.HIGHEST, 45)
 """The values of μ at which precision is worked out."""
-FALL_RATE_HZ = 10.0
 _MOST_FRAMES = 60  # more frames are stood in for by fewer and less noisy ones
 
 
