@@ -49,10 +49,10 @@ class Detections:
     ) -> None:
         rows = np.empty(len(labels), self._row)
         rows["time_s"], rows["label"], rows["verdict"] = time_s, labels, verdicts
-        accepted = verdicts == Verdict.ACCEPTED
-        rows["xy"], rows["profile"] = fits.state[:, :2], self._accepted + np.cumsum(accepted) - 1
+        accepted = verdicts == Verdict.ACCEPTED.value
+        rows["xy"], rows["profile"] = fits.state[:, :2], accepted.cumsum() + (self._accepted - 1)
         self._profiles += fits.profiles[accepted].astype(np.float32).tobytes()
-        self._accepted += int(accepted.sum())
+        self._accepted += int(np.count_nonzero(accepted))
         rows["size_px"], rows["asymmetry"] = sizes, fits.asymmetry
         self._bytes += rows.tobytes()
         if len(self._bytes) > MAX_SIGHTINGS * self._row.itemsize:
@@ -106,11 +106,12 @@ class Detections:
             if counts[doubt] > counts[Verdict.ACCEPTED] and counts[doubt] == counts.max():
                 return doubt
         # Sinking hides a clump's shape, and fades the tracers until a speck is their equal.
-        outshone = verdicts == Verdict.TOO_FAINT
-        lopsided = (verdicts == Verdict.NOT_ROUND) & (rows["asymmetry"][track] < HOPELESS)
-        for doubt, shown in ((Verdict.TOO_FAINT, outshone), (Verdict.NOT_ROUND, lopsided)):
-            if verdicts[0] == doubt and shown.sum() > max(2, len(track) / 10):
-                return doubt
+        if (first := Verdict(verdicts[0])) in (Verdict.TOO_FAINT, Verdict.NOT_ROUND):
+            shown = verdicts == first
+            if first == Verdict.NOT_ROUND:
+                shown &= rows["asymmetry"][track] < HOPELESS
+            if shown.sum() > max(2, len(track) / 10):
+                return first
         if counts[Verdict.ACCEPTED] < min(_MIN_FRAMES, (frames + 2) // 2):
             return Verdict(int(counts.argmax())) or Verdict.TOO_BRIEF
         asymmetry = np.sort(rows["asymmetry"][track[verdicts == Verdict.ACCEPTED]])

@@ -83,10 +83,10 @@ class _Measuring:
         self.latest = fits.state[:, :2], verdicts
         if not len(labels):
             return False
-        accepted = verdicts == Verdict.ACCEPTED
+        accepted = verdicts == Verdict.ACCEPTED.value  # NumPy is slow to read an enum.
         if self._settings.size == "trackpy" and accepted.any():
             sizes[accepted] = self._trackpy_sizes(pixels, fits.take(accepted))
-        verdicts[accepted & ~(sizes > 0)] = Verdict.TOO_FAINT
+        verdicts[accepted & ~(sizes > 0)] = Verdict.TOO_FAINT.value
         self._detections.add(time_s, labels, verdicts, fits, sizes)
         return True
 
@@ -111,7 +111,10 @@ def prepared(pixels: Pixels) -> Pixels:
 
 
 def warm_up() -> None:
-    """Import trackpy and load the compiled code, so that the first real frame does not wait."""
+    """Load the compiled code and what only some frames need, so that no real frame waits."""
+    import scipy.interpolate  # noqa: F401
+    import trackpy  # noqa: F401
+
     tracker = Tracker(Tracking(diameter_px=9))
     y, x = np.mgrid[:48, :48]
     for frame, centre in enumerate((20, 27)):

@@ -1,7 +1,6 @@
 """The light that a frame would have without its tracers, and the noise about it."""
 
 import numpy as np
-from scipy.interpolate import BSpline
 
 from levitune.base.values import Floats
 from levitune.vision.formats.source import Pixels
@@ -39,6 +38,8 @@ def _curved(image: Pixels, start: Pixels, knot: float) -> Pixels:
 
 
 def _splines(length: int, knot: float) -> Floats:
+    from scipy.interpolate import BSpline
+
     spans = max(1, round(length / knot))
     knots = np.arange(-3, spans + 4) * length / spans
     return np.asarray(BSpline.design_matrix(np.arange(length) + 0.5, knots, 3).toarray())

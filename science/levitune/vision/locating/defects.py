@@ -12,16 +12,6 @@ _MOST_PIXELS = 9
 _MOST_SUSPECTS = 20_000
 
 
-def despiked(pixels: Pixels) -> Pixels:
-    """Hold each pixel within the range of its four neighbours, which removes lone defects."""
-    padded = np.pad(pixels, 1, mode="reflect")
-    up, down, left, right = padded[:-2, 1:-1], padded[2:, 1:-1], padded[1:-1, :-2], padded[1:-1, 2:]
-    low = np.minimum(np.minimum(up, down), np.minimum(left, right))
-    high = np.maximum(np.maximum(up, down), np.maximum(left, right))
-    held: Pixels = np.minimum(np.maximum(pixels, low), high)
-    return held
-
-
 class Defects(NamedTuple):
     """Hot rows, columns, and clusters of up to 3 × 3 pixels."""
 

@@ -1,7 +1,7 @@
 """Where, in a whole frame, something stands out from the background.
 
-trackpy looks for bright peaks, and real beads are dark discs or rings. So it is given a map of
-squared contrast, smoothed over a tracer's image, in which each kind makes one peak.
+Real beads are bright spots, dark discs or rings. In a map of squared contrast, smoothed over a
+tracer's image, each kind makes one peak.
 """
 
 from typing import NamedTuple
@@ -12,7 +12,8 @@ from scipy import ndimage
 from levitune.base.values import Floats
 from levitune.vision.formats.source import Pixels
 from levitune.vision.locating.background import background_and_noise
-from levitune.vision.locating.defects import Defects, despiked, hot_clusters
+from levitune.vision.locating.defects import Defects, hot_clusters
+from levitune.vision.locating.filters import binned, despiked, keep_maxima
 from levitune.vision.locating.neighbours import near_pairs
 
 _OVER_NOISE = 4.0  # of the map's floor; pure noise peaks near 3 in a megapixel
@@ -31,23 +32,22 @@ class Finds(NamedTuple):
 
 def find(pixels: Pixels, diameter_px: float) -> Finds:
     """Everything about the size of a tracer, round or not."""
-    import trackpy
-
     # Pixels are binned before squaring to average out noise, but not so far that rings cancel.
     step = min(max(1, round(diameter_px / 8)), 3)
     cell = step * max(2, int(diameter_px / 4 / step))
     if min(pixels.shape) < max(diameter_px, 8):
         return Finds(np.empty((0, 2)), 0.0, Defects())
     smooth = despiked(pixels)
-    coarse = _binned(smooth, step)
+    coarse = binned(smooth, step)
     background, noise = background_and_noise(pixels, coarse, step, diameter_px)
     hot = _HOT * noise
     defects = Defects()
     if diameter_px >= _WIDER_THAN_DEFECTS_PX and smooth.max() - background.min() > hot > 0:
         defects = hot_clusters(smooth, hot)
     if len(defects.rows):
-        coarse = _binned(defects.mended(smooth), step)
-    energy = _binned(np.square(coarse - background), cell // step)
+        coarse = binned(defects.mended(smooth), step)
+    coarse -= background
+    energy = binned(np.square(coarse, out=coarse), cell // step)
     diameter = diameter_px / cell
     energy = ndimage.gaussian_filter(energy, max(0.3 * diameter, 1.1), truncate=3.0)
     quiet = float(np.quantile(energy[::3, ::3], 0.25))
@@ -63,25 +63,13 @@ def find(pixels: Pixels, diameter_px: float) -> Finds:
     )
     if not energy.max() > _OVER_NOISE * floor:
         return Finds(np.empty((0, 2)), noise, defects)
-    # trackpy keeps peaks above the least value that is not zero, so one pixel holds the threshold.
-    levels = (energy * (2**31 / energy.max())).astype(np.uint32) * (energy > _OVER_NOISE * floor)
-    levels.flat[energy.argmin()] = 1
-    peaks = trackpy.grey_dilation(levels, max(2.2, 0.9 * diameter), 0, margin=0, precise=False)
-    peaks = np.reshape(peaks, (-1, 2)).astype(int)
+    is_peak = energy > _OVER_NOISE * floor
+    keep_maxima(energy, int(np.sqrt(2) * max(2.2, 0.9 * diameter)), is_peak)
+    peaks = np.column_stack(np.divmod(np.flatnonzero(is_peak), energy.shape[1]))
     strength = energy[peaks[:, 0], peaks[:, 1]]
     order = np.argsort(-strength, kind="stable")
     xy = (_between_pixels(energy, peaks[order])[:, ::-1] + 0.5) * cell - 0.5
     return Finds(xy[_distinct(xy, strength[order], diameter_px)], noise, defects)
-
-
-def _binned(image: Pixels, step: int) -> Pixels:
-    height, width = (length // step for length in image.shape)
-    rows = image[: height * step].reshape(height, step, -1).sum(axis=1, dtype=np.float32)
-    total = rows[:, 0 : width * step : step].copy()
-    for offset in range(1, step):
-        total += rows[:, offset : width * step : step]
-    mean: Pixels = total / np.float32(step**2)
-    return mean
 
 
 def _between_pixels(image: Pixels, peaks: Pixels) -> Floats:

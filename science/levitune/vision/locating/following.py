@@ -1,9 +1,10 @@
 """Following each object from frame to frame.
 
-Most frames cost one small window for each object. trackpy searches the whole frame at intervals,
-and whenever objects go missing, and links what it finds to those that were missing.
+Most frames cost one small window for each object. The whole frame is searched at intervals, and
+whenever objects go missing, and what is found is linked to those that were missing.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -27,7 +28,10 @@ _OBJECT = np.dtype(
         ("signal", np.float64),  # when it was last held
         ("held", bool),  # by the fit, in the last frame
         ("missing", np.int64),  # frames
-    ]
+        ("held_before", bool),  # when this frame came
+        ("xy_before", np.float64, 2),
+    ],
+    align=True,
 )
 
 
@@ -52,6 +56,7 @@ class Follower:
 
     def step(self, pixels: Pixels, time_s: float) -> Sightings:
         objects = self._objects.copy()
+        objects["held_before"], objects["xy_before"] = objects["held"], objects["state"][:, :2]
         step_s = time_s - self._last_s
         if self._last_step_s > 0:
             objects["state"] += self._drift * min(step_s / self._last_step_s, MEMORY_FRAMES)
@@ -72,6 +77,9 @@ class Follower:
             return self._none_seen(fits)
         self._note_drift(objects, fits, time_s, step_s)
         held, seen = objects["held"], objects["missing"] == 0
+        if held.all():
+            objects["state"], objects["signal"], self._objects = fits.state, fits.signal, objects
+            return Sightings(objects["label"], fits)
         objects["state"][held], objects["signal"][held] = fits.state[held], fits.signal[held]
         fits.state[~held], fits.signal[~held] = objects["state"][~held], 0.0
         self._objects = objects[objects["missing"] <= MEMORY_FRAMES]
@@ -80,6 +88,8 @@ class Follower:
     def _many_missing(self, objects: Pixels) -> bool:
         """Counted by signal, so that specks which come and go do not call for a search."""
         signal, missing = objects["signal"], objects["missing"]
+        if not missing.any():
+            return False
         # Those that have been gone for longer are looked for less often.
         due = (missing > 0) & (missing % (1 + missing // 4) == 0)
         return bool(signal[due].sum() > 0.04 * signal.sum())
@@ -93,9 +103,10 @@ class Follower:
     def _still_held(self, objects: Pixels, fits: Fits) -> Pixels:
         held: Pixels = fits.signal > np.maximum(SIGNIFICANT / 2, _FADE * objects["signal"])
         # Of two that settle on one centre, the one that came further has lost its own object.
-        jump = np.hypot(*(fits.state - objects["state"])[:, :2].T) + objects["missing"]
-        order = np.flatnonzero(held)[np.argsort(jump[held], kind="stable")]
-        held[order[self._repeats(fits.state[order, :2])]] = False
+        if len(self._repeats(fits.state[held, :2])):
+            jump = np.hypot(*(fits.state - objects["state"])[:, :2].T) + objects["missing"]
+            order = np.flatnonzero(held)[np.argsort(jump[held], kind="stable")]
+            held[order[self._repeats(fits.state[order, :2])]] = False
         return held
 
     def _repeats(self, xy: Floats) -> Pixels:
@@ -124,7 +135,8 @@ class Follower:
         arrivals["state"], arrivals["signal"] = found.state, found.signal
         arrivals["held"] = found.signal > SIGNIFICANT
         new = links < 0
-        arrivals["label"][~new] = objects["label"][loose[links[~new]]]
+        for field in ("label", "held_before", "xy_before"):
+            arrivals[field][~new] = objects[field][loose[links[~new]]]
         arrivals["label"][new] = self._labels + np.arange(np.count_nonzero(new))
         self._labels += int(np.count_nonzero(new))
         rest = np.delete(np.arange(len(objects)), loose[links[~new]])
@@ -142,25 +154,34 @@ class Follower:
 
     def _note_drift(self, objects: Pixels, fits: Fits, time_s: float, step_s: float) -> None:
         """Movement that most objects share, from flow or the stage, is expected to go on."""
-        before = self._objects[self._objects["held"]]
-        now = np.flatnonzero(objects["held"])
-        _, old, new = np.intersect1d(before["label"], objects["label"][now], True, True)
         self._drift = np.zeros(4)
-        if len(old):
-            shifts = np.sort(fits.state[now[new], :2] - before["state"][old, :2], axis=0)
-            shift = (shifts[len(old) // 2] + shifts[(len(old) - 1) // 2]) / 2
-            if np.hypot(*shift) > 0.03 * self._window.diameter_px:
+        both = objects["held"] & objects["held_before"]
+        if count := np.count_nonzero(both):
+            shifts = (fits.state[:, :2] - objects["xy_before"])[both]
+            shifts.sort(axis=0)
+            shift = (shifts[count // 2] + shifts[(count - 1) // 2]) / 2
+            if math.hypot(*shift) > 0.03 * self._window.diameter_px:
                 self._drift[:2] = shift
-                self._travel_px += float(np.hypot(*shift))
+                self._travel_px += math.hypot(*shift)
         self._last_s, self._last_step_s = time_s, step_s
 
 
 def _link(old: Floats, new: Floats, reach_px: float) -> Pixels:
     """For each new position, the index of the old one that it continues, or −1."""
+    one, other = near_pairs(np.concatenate([old, new]), reach_px).T
+    across = (one < len(old)) & (other >= len(old))
+    one, other = one[across], other[across] - len(old)
+    if len(set(one)) < len(one) or len(set(other)) < len(other):
+        return _link_rivals(old, new, reach_px)
+    links = np.full(len(new), -1)
+    links[other] = one
+    return links
+
+
+def _link_rivals(old: Floats, new: Floats, reach_px: float) -> Pixels:
+    """The same where there is a choice. trackpy takes a second to import, so it waits till then."""
     import trackpy
 
-    if not len(old) or not len(new):
-        return np.full(len(new), -1)
     trackpy.quiet()
     # In a crowd the reach shrinks until the choice is small. The numba solver is not worth
     # the seconds that it takes to compile for so few points.

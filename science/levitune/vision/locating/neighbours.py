@@ -10,7 +10,7 @@ from levitune.vision.formats.source import Pixels
 def near_pairs(xy: Floats, reach_px: float) -> Pixels:
     """(pairs, 2): the indices of every two within reach of each other, the lower first."""
     xy = np.ascontiguousarray(xy, float)
-    order = np.argsort(xy[:, 0])
+    order = xy[:, 0].argsort()
     count = _sweep(xy, order, float(reach_px), pairs := np.empty((len(xy), 2), np.int64))
     if count > len(pairs):
         _sweep(xy, order, float(reach_px), pairs := np.empty((count, 2), np.int64))

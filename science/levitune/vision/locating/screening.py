@@ -4,6 +4,7 @@ from enum import IntEnum
 
 import numpy as np
 
+from levitune.base.compiled import compiled
 from levitune.base.values import Floats
 from levitune.vision.formats.source import Pixels
 from levitune.vision.locating.neighbours import near_pairs
@@ -54,35 +55,60 @@ def judge(
     fits: Fits, sizes_px: Floats, shape: tuple[int, ...], diameter_px: float, isolation: float
 ) -> Pixels:
     """A verdict on each object in one frame."""
-    xy, asymmetry = fits.state[:, :2], fits.asymmetry
-    verdicts = np.zeros(len(xy), np.int8)
-    if not len(xy):
-        return verdicts
-    # Clumps are few and bright, and specks many and faint: neither must pass for typical.
-    energy = fits.signal + fits.clutter
-    weight = np.maximum(np.sqrt(energy) - np.sqrt(SIGNIFICANT), 0.1)
-    weight /= 1 + np.minimum(asymmetry / ROUND, 4)
-    small = specks(fits, sizes_px)
-    weight[small] = 0
-    middle = (np.array(shape[::-1]) - 1) / 2
-    at_edge = (np.abs(xy - middle) > middle - diameter_px / 2).any(axis=1)
-    relative = energy / max(weighted_median(energy, weight), 1e-12)
-    faint = relative < _FAINT
-    # Aberrations make every tracer of a rig lopsided, so each is compared with the others.
-    usual = weighted_median(asymmetry, weight)
-    verdicts[asymmetry > min(0.1 + 4 * usual, HOPELESS)] = Verdict.NOT_ROUND
-    verdicts[at_edge] = Verdict.AT_THE_EDGE
-    # In part of a window, shading is hard to tell from an object.
-    solid = np.flatnonzero(~small & (relative > np.where(at_edge, 0.5, _FAINT)))
-    near_px = isolation * diameter_px
-    one, other = solid[near_pairs(xy[solid], near_px + diameter_px / 2)].T
-    # A clump's nearest member is nearer than its centre.
-    clump = (asymmetry > ROUND) & (relative > 1.3) & ~at_edge
-    near = (np.hypot(*(xy[one] - xy[other]).T) < near_px) | clump[one] | clump[other]
-    verdicts[one[near]] = verdicts[other[near]] = Verdict.NOT_ISOLATED
-    verdicts[small] = Verdict.TOO_SMALL
-    verdicts[faint] = Verdict.TOO_FAINT
+    verdicts = np.zeros(len(sizes_px), np.int8)
+    if len(verdicts):
+        xy, asymmetry = np.ascontiguousarray(fits.state[:, :2]), fits.asymmetry
+        energy, small = fits.signal + fits.clutter, specks(fits, sizes_px)
+        # Clumps are few and bright, and specks many and faint: neither must pass for typical.
+        weight = np.maximum(np.sqrt(energy) - SIGNIFICANT**0.5, 0.1)
+        weight /= 1 + np.minimum(asymmetry / ROUND, 4)
+        weight[small] = 0
+        relative = energy / max(weighted_median(energy, weight), 1e-12)
+        # Aberrations make every tracer of a rig lopsided, so each is compared with the others.
+        lopsided = min(0.1 + 4 * weighted_median(asymmetry, weight), HOPELESS)
+        near_px, margin_px = float(isolation * diameter_px), diameter_px / 2
+        pairs = near_pairs(xy, near_px + margin_px)
+        _sort_out(
+            xy, relative, asymmetry, small, pairs, shape, margin_px, near_px, lopsided, verdicts
+        )
     return verdicts
+
+
+@compiled
+def _sort_out(
+    xy: Floats,
+    relative: Floats,
+    asymmetry: Floats,
+    small: Pixels,
+    pairs: Pixels,
+    shape: tuple[int, ...],
+    margin_px: float,
+    near_px: float,
+    lopsided: float,
+    verdicts: Pixels,
+) -> None:
+    """Fill in the verdicts. ``relative`` is each object's energy over a typical tracer's."""
+    solid, clump = np.empty(len(xy), np.bool_), np.empty(len(xy), np.bool_)
+    for i in range(len(xy)):
+        x, y = xy[i, 0], xy[i, 1]
+        at_edge = min(x, y, shape[1] - 1 - x, shape[0] - 1 - y) < margin_px
+        # In part of a window, shading is hard to tell from an object.
+        solid[i] = not small[i] and relative[i] > (0.5 if at_edge else _FAINT)
+        clump[i] = asymmetry[i] > ROUND and relative[i] > 1.3 and not at_edge
+        if relative[i] < _FAINT:
+            verdicts[i] = Verdict.TOO_FAINT.value
+        elif small[i]:
+            verdicts[i] = Verdict.TOO_SMALL.value
+        elif at_edge:
+            verdicts[i] = Verdict.AT_THE_EDGE.value
+        elif asymmetry[i] > lopsided:
+            verdicts[i] = Verdict.NOT_ROUND.value
+    for pair in range(len(pairs)):
+        one, other = pairs[pair, 0], pairs[pair, 1]
+        apart_px = np.hypot(xy[one, 0] - xy[other, 0], xy[one, 1] - xy[other, 1])
+        # A clump's nearest member is nearer than its centre.
+        if solid[one] and solid[other] and (apart_px < near_px or clump[one] or clump[other]):
+            verdicts[one] = verdicts[other] = Verdict.NOT_ISOLATED.value
 
 
 def mark(xy: Floats, verdict: int, particle: int | None = None) -> Mark:
@@ -90,9 +116,9 @@ def mark(xy: Floats, verdict: int, particle: int | None = None) -> Mark:
 
 
 def weighted_median(values: Floats, weights: Floats) -> float:
-    order = np.argsort(values)
-    share = np.cumsum(weights[order])
-    return float(values[order[np.searchsorted(share, share[-1] / 2)]])
+    order = values.argsort()
+    share = weights[order].cumsum()
+    return float(values[order[share.searchsorted(share[-1] / 2)]])
 
 
 def stuck(times_s: list[Floats], sizes_px: list[Floats]) -> Pixels:
@@ -101,18 +127,14 @@ def stuck(times_s: list[Floats], sizes_px: list[Floats]) -> Pixels:
     That is during a fall, which is at negative times, or while many of the others change. If
     nothing changes and there is no fall of a second or more, there is no telling.
     """
-    falls = [time_s < 0 for time_s in times_s]
+    falls = np.array([time_s.searchsorted(0) for time_s in times_s])
     whole = np.array([_change(size) for size in sizes_px])
-    fall = np.array([_change(size[f]) for size, f in zip(sizes_px, falls, strict=True)])
-    fell = np.array(
-        [f.sum() >= _PARTS and np.ptp(t[f]) >= 1 for t, f in zip(times_s, falls, strict=True)]
-    )
+    fall = np.array([_change(size[:n]) for size, n in zip(sizes_px, falls, strict=True)])
+    span_s = np.array([t[max(n - 1, 0)] - t[0] for t, n in zip(times_s, falls, strict=True)])
+    fell = (falls >= _PARTS) & (span_s >= 1)
     moved, sank = whole[:, 0] > 4 * whole[:, 1], fall[:, 0] > 4 * fall[:, 1]
     if (fell & sank).any():
         # Each track is held to the time that it was seen falling.
-        span_s = np.array(
-            [np.ptp(t[f]) if f.any() else 0 for t, f in zip(times_s, falls, strict=True)]
-        )
         speed = np.median(fall[fell & sank, 0] / span_s[fell & sank])
         slow = _below(fall, 2 * _STILL * speed * span_s)
         return np.asarray(

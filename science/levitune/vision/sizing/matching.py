@@ -35,10 +35,12 @@ def denoised(sizes: Floats, profiles: Floats, starts: Pixels, window: Window) ->
     jitter = tracks.jitter(features)
     noise = jitter.T @ jitter / len(sizes)
     better = raw
+    features -= tracks.mean(features)
     for _ in range(_ROUNDS):
         residuals, tangents = _about_curve(better, features, tracks, degree, size_noise)
         better = better + _step_along(residuals, tangents, noise)
-    better = raw - _about_curve(better, raw - better, tracks, degree, size_noise)[0]
+    taken = raw - better
+    better = raw - _about_curve(better, taken - tracks.mean(taken), tracks, degree, size_noise)[0]
     # A tracer unlike the rest is not on their curve. What is taken from it must look like noise.
     quieter = tracks.mean(tracks.jitter(better) ** 2) < raw_noise
     modest = tracks.mean((better - raw) ** 2) < 2 * raw_noise
@@ -46,7 +48,7 @@ def denoised(sizes: Floats, profiles: Floats, starts: Pixels, window: Window) ->
 
 
 class _Tracks:
-    """Operations within each track of a table of (n, m) values, given back row by row."""
+    """Operations within each track of a table of (n, m) values."""
 
     def __init__(self, starts: Pixels, rows: int) -> None:
         self._starts, self._lengths = starts, np.diff(starts, append=rows)
@@ -55,13 +57,20 @@ class _Tracks:
         self._before[starts], self._after[ends] = starts + ~alone, ends - ~alone
         self._inner = (self._before != self._after)[:, None]
 
+    def means(self, values: Floats) -> Floats:
+        """One row for each track."""
+        means: Floats = np.add.reduceat(values, self._starts) / self._lengths[:, None]
+        return means
+
+    def by_row(self, values: Floats) -> Floats:
+        return np.repeat(values, self._lengths, axis=0)
+
     def mean(self, values: Floats) -> Floats:
-        means = np.add.reduceat(values, self._starts) / self._lengths[:, None]
-        return np.repeat(means, self._lengths, axis=0)
+        return self.by_row(self.means(values))
 
     def beside(self, values: Floats) -> Floats:
         """The mean of the rows before and after."""
-        return (values[self._before] + values[self._after]) / 2
+        return (values.take(self._before, axis=0) + values.take(self._after, axis=0)) / 2
 
     def jitter(self, values: Floats) -> Floats:
         """Second differences, scaled to the size of white noise."""
@@ -82,7 +91,7 @@ def _features(profiles: Floats, window: Window) -> Floats:
 def _about_curve(
     sizes: Floats, values: Floats, tracks: _Tracks, degree: int, size_noise: float
 ) -> tuple[Floats, Floats]:
-    """Fit (n, m) values as smooth functions of size. Gives the residuals and the slopes.
+    """Fit (n, m) values, of mean zero in each track, to size. Gives the residuals and the slopes.
 
     The tracers share one polynomial. They differ a little, so each also has its own offset and,
     if it moves enough, its own slope. Least squares would bend the curve towards the noise that a
@@ -92,13 +101,18 @@ def _about_curve(
     place = (sizes[:, 0] - sizes.min()) / half_range - 1
     terms = legendre.legvander(place, degree)[:, 1:]
     slopes = legendre.legvander(place, degree - 1) @ legendre.legder(np.eye(degree + 1))[:, 1:]
-    terms, values = terms - tracks.mean(terms), values - tracks.mean(values)
+    terms = terms - tracks.mean(terms)
     instruments = tracks.beside(terms)
     shared = np.linalg.lstsq(instruments.T @ terms, instruments.T @ values, rcond=1e-8)[0]
     residuals, own, lever = values - terms @ shared, terms[:, :1], instruments[:, :1]
-    movement = np.abs(tracks.mean(lever * own)) + (_MOVES * size_noise / half_range) ** 2
-    own_slope = tracks.mean(lever * residuals) / movement
-    return residuals - own * own_slope, (slopes @ shared + own_slope) / half_range
+    movement = np.abs(tracks.means(lever * own)) + (_MOVES * size_noise / half_range) ** 2
+    own_slope = tracks.by_row(tracks.means(lever * residuals) / movement)
+    tangents = slopes @ shared
+    tangents += own_slope
+    tangents /= half_range
+    own_slope *= own
+    residuals -= own_slope
+    return residuals, tangents
 
 
 def _step_along(residuals: Floats, tangents: Floats, noise: Floats) -> Floats:

@@ -30,10 +30,12 @@ class Forms(NamedTuple):
     contrast: Floats
     """(K, radii): c at each radius."""
     background: Floats
-    spread: Floats
-    steepness: Floats
+    energies: Floats
+    """(2, K, K): the two integrals of the measure."""
     noise: Floats
     """(K, K): the coefficients' covariance when each pixel has a variance of one."""
+    noise_energies: Floats
+    """(2, 1): what that noise adds to each integral."""
 
 
 @lru_cache(maxsize=16)
@@ -53,8 +55,9 @@ def forms(window: Window) -> Forms:
     contrast, slope = smooth - background, np.gradient(smooth, r, axis=0)
     inside = np.clip((1 - r / window.radius_px) / _TAPER, 0, 1)
     weight = area * inside**2 * (3 - 2 * inside)
-    spread, steepness = (contrast.T * weight * r**3) @ contrast, (slope.T * weight * r) @ slope
-    return Forms(r, contrast.T, background, spread, steepness, noise)
+    energies = np.stack([(contrast.T * weight * r**3) @ contrast, (slope.T * weight * r) @ slope])
+    noise_energies = (energies * noise).sum(axis=(1, 2))[:, None]
+    return Forms(r, contrast.T, background, energies, noise, noise_energies)
 
 
 def _spline(distance: Floats) -> Floats:
@@ -66,11 +69,9 @@ def size_px(profiles: Floats, variance: Floats, window: Window) -> Floats:
     """The size of each of (n, K) profiles, given the variance of its pixels' noise."""
     form = forms(window)
     levelled = profiles - (profiles @ form.background)[:, None]
-    energies = []
-    for matrix in (form.spread, form.steepness):
-        energy = np.einsum("nk,nk->n", levelled @ matrix, levelled)
-        # Noise adds to both. Left in, it would make size depend on the light.
-        energies.append(np.maximum(energy - variance * np.sum(matrix * form.noise), energy / 4))
+    energies = np.vecdot(levelled @ form.energies, levelled)
+    # Noise adds to both. Left in, it would make size depend on the light.
+    spread, steepness = np.maximum(energies - variance * form.noise_energies, energies / 4)
     with np.errstate(invalid="ignore", divide="ignore"):  # A flat profile has no size.
-        size: Floats = (4 * energies[0] / energies[1]) ** 0.25
+        size: Floats = (4 * spread / steepness) ** 0.25
     return size

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
+from numpy.lib.stride_tricks import as_strided
 
 from levitune.base.values import Floats
 from levitune.vision.formats.source import Pixels
@@ -42,11 +42,12 @@ class Window:
     def cut(self, pixels: Pixels, xy: Floats) -> tuple[Pixels, Floats]:
         """Copies (n, H, W) with room to recentre, kept inside the frame, and their corners."""
         half = math.ceil(self.radius_px + self.diameter_px / 4) + 1
-        shape = np.minimum(2 * half + 1, pixels.shape)
-        corners = np.rint(xy).astype(int) - half
-        corners = np.minimum(np.maximum(corners, 0), (pixels.shape - shape)[::-1])
-        views = sliding_window_view(pixels, tuple(shape))
-        return np.ascontiguousarray(views[corners[:, 1], corners[:, 0]], np.float32), corners
+        height, width = (min(2 * half + 1, length) for length in pixels.shape)
+        lowest, rightmost = pixels.shape[0] - height, pixels.shape[1] - width
+        corners = np.minimum(np.maximum(np.rint(xy).astype(int) - half, 0), (rightmost, lowest))
+        # sliding_window_view gives the same, but its checks take as long as the copying.
+        views = as_strided(pixels, (lowest + 1, rightmost + 1, height, width), 2 * pixels.strides)
+        return views[corners[:, 1], corners[:, 0]].astype(np.float32, copy=False), corners
 
 
 class Fits(NamedTuple):
