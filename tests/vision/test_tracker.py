@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import tifffile
+import trackpy
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
@@ -21,7 +22,9 @@ from tests.vision.painted import (
 
 from levitune.base.errors import InputError
 from levitune.vision import detections
+from levitune.vision.locating import filters, following
 from levitune.vision.locating.neighbours import near_pairs
+from levitune.vision.recording import track_footage
 from levitune.vision.settings import Tracking
 from levitune.vision.survey import focus_score, survey
 from levitune.vision.tracker import Tracker
@@ -321,3 +324,46 @@ def test_neighbours_are_those_that_a_tree_finds(count, reach_px):
     xy = np.random.default_rng(count).uniform(0, 100, (count, 2))
     found = list(map(tuple, near_pairs(xy, reach_px).tolist()))
     assert sorted(found) == sorted(spatial.KDTree(xy).query_pairs(reach_px))
+
+
+@pytest.mark.parametrize(("apart", "tracers"), [(1.45, 2), (1.33, 2), (0.95, 0)])
+def test_an_estimated_diameter_gives_up_its_room_before_it_gives_up_the_tracers(
+    tmp_path, apart, tracers
+):
+    def track(apart_px):
+        xy = np.array([[40, 55.3], [40 + apart_px, 55.3]])
+        tifffile.imwrite(tmp_path / "pair.tif", film(xy, "gaussian", 1.5 + BLUR))
+        return track_footage(tmp_path / "pair.tif", Tracking(), 10)
+
+    alone = track(80)
+    near = track(apart * alone.diameter_px)
+    assert near.particles == tracers
+    assert 0.78 * alone.diameter_px <= near.diameter_px <= alone.diameter_px + 1
+
+
+@given(st.integers(0, 12), st.integers(0, 12), st.integers(0, 1000))
+def test_links_are_those_that_trackpy_makes(before, after, seed):
+    old, new = np.split(np.random.default_rng(seed).uniform(0, 100, (before + after, 2)), [before])
+    expected = [-1] * after
+    if before and after:
+        (_, first), (_, second) = trackpy.link_iter([old, new], 12, link_strategy="recursive")
+        expected = [first.index(label) if label in first else -1 for label in second]
+    assert following._link(old, new, 12).tolist() == expected
+
+
+@pytest.mark.parametrize("dtype", ["u1", "u2", "f8"])
+@pytest.mark.parametrize("shape", [(9, 14), (701, 403)], ids=["one strip", "several strips"])
+def test_the_frame_filters_agree_with_plain_ones(shape, dtype):
+    image = np.random.default_rng(6).uniform(0, 255, shape).astype(dtype)
+    around = {"footprint": [[0, 1, 0], [1, 0, 1], [0, 1, 0]], "mode": "mirror"}
+    low, high = ndimage.minimum_filter(image, **around), ndimage.maximum_filter(image, **around)
+    np.testing.assert_array_equal(filters.despiked(image), np.clip(image, low, high))
+    for step in (1, 2, 3):
+        height, width = np.array(shape) // step
+        squares = image[: height * step, : width * step].reshape(height, step, width, step)
+        np.testing.assert_allclose(filters.binned(image, step), squares.mean((1, 3)), rtol=1e-6)
+    image = image.astype(np.float32)
+    for side in (3, 6):
+        filters.keep_maxima(image, side, marked := image > 100)
+        highest = ndimage.grey_dilation(image, side, mode="constant")
+        np.testing.assert_array_equal(marked, (image == highest) & (image > 100))

@@ -1,6 +1,7 @@
 """Tracking a recording that is on disk."""
 
 import math
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
 from itertools import islice
@@ -9,12 +10,15 @@ from pathlib import Path
 from levitune.base.errors import InputError
 from levitune.vision.footage import open_footage
 from levitune.vision.formats.selection import Selection
+from levitune.vision.formats.source import Pixels
 from levitune.vision.locating.diameter import estimate_diameter_px
+from levitune.vision.locating.screening import Verdict
 from levitune.vision.results import Tracks
-from levitune.vision.settings import Tracking
+from levitune.vision.settings import MIN_DIAMETER_PX, Tracking
 from levitune.vision.tracker import Tracker, prepared
 
 _FRAMES_FOR_DIAMETER = 150
+_TIGHTER = 0.9, 0.8  # of the estimate, which leaves room for a tracer to grow by half
 
 
 def track_footage(
@@ -35,7 +39,7 @@ def track_footage(
         timing = footage.timing(frame_rate_hz)
         if timing is None:
             raise InputError(f"{path} does not state its frame rate. Give one with --frame-rate.")
-        diameter_px = settings.diameter_px or _diameter_px(path, selection)
+        diameter_px = settings.diameter_px or _diameter_px(path, selection, settings)
         tracker = Tracker(settings.model_copy(update={"diameter_px": diameter_px}))
         for frame in footage.frames(frame_rate_hz):
             if settings.diameter_px and settings.diameter_px > min(frame.pixels.shape):
@@ -65,11 +69,30 @@ def track_footage(
     )
 
 
-def _diameter_px(path: Path | str, selection: Selection | None) -> float | None:
+def _diameter_px(path: Path | str, selection: Selection | None, settings: Tracking) -> float | None:
     """A tracer's image grows as it sinks, so several frames are asked and a large answer taken."""
     with open_footage(path, selection) as footage:
         span = min(footage.count or _FRAMES_FOR_DIAMETER, _FRAMES_FOR_DIAMETER)
         frames = islice(footage.frames(), 0, span, max(1, (span - 1) // 4))
-        estimates = [estimate_diameter_px(prepared(frame.pixels)) for frame in frames]
-    found = sorted(filter(None, estimates))
-    return found[3 * len(found) // 4] if found else None
+        found = []
+        for frame in frames:
+            if estimate_px := estimate_diameter_px(pixels := prepared(frame.pixels)):
+                found.append((estimate_px, _uncrowded_px(estimate_px, pixels, settings)))
+    return sorted(found)[3 * len(found) // 4][1] if found else None
+
+
+def _uncrowded_px(estimate_px: float, pixels: Pixels, settings: Tracking) -> float:
+    """The estimate, less some of its room if that room would cost most of the tracers."""
+
+    def reasons(diameter_px: float) -> Counter[str | None]:
+        tracker = Tracker(settings.model_copy(update={"diameter_px": diameter_px}))
+        tracker.add(pixels, 0.0)
+        return Counter(mark.reason for mark in tracker.marks())
+
+    roomy = reasons(estimate_px)
+    if roomy[Verdict.NOT_ISOLATED.reason] > roomy[None]:
+        for share in _TIGHTER:
+            tighter_px = float(max(round(share * estimate_px), MIN_DIAMETER_PX))
+            if reasons(tighter_px)[None] > 2 * roomy[None]:
+                return tighter_px
+    return estimate_px
