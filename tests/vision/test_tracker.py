@@ -19,6 +19,7 @@ from tests.vision.painted import (
     spot,
     tracked,
 )
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from levitune.base.errors import InputError
 from levitune.vision import detections
@@ -367,3 +368,15 @@ def test_the_frame_filters_agree_with_plain_ones(shape, dtype):
         filters.keep_maxima(image, side, marked := image > 100)
         highest = ndimage.grey_dilation(image, side, mode="constant")
         np.testing.assert_array_equal(marked, (image == highest) & (image > 100))
+
+
+def test_tracks_do_not_depend_on_the_callers_threads_and_leave_them_as_they_were():
+    frames = np.tile(film(blur=np.linspace(1, 2, 20)), (1, 5, 4))
+    tables = []
+    for threads in (1, 2):
+        with threadpool_limits(threads):
+            before = threadpool_info()
+            tables.append(tracked(frames).table)
+            assert threadpool_info() == before
+    assert len(tables[0]["size_px"]) == 20 * 100
+    np.testing.assert_equal(*tables)

@@ -15,6 +15,7 @@ from levitune.vision.locating.background import background_and_noise
 from levitune.vision.locating.defects import Defects, hot_clusters
 from levitune.vision.locating.filters import binned, despiked, keep_maxima
 from levitune.vision.locating.neighbours import near_pairs
+from levitune.vision.threads import one_thread
 
 _OVER_NOISE = 4.0  # of the map's floor; pure noise peaks near 3 in a megapixel
 _HOT = 20.0  # times the noise
@@ -30,6 +31,7 @@ class Finds(NamedTuple):
     defects: Defects
 
 
+@one_thread()
 def find(pixels: Pixels, diameter_px: float) -> Finds:
     """Everything about the size of a tracer, round or not."""
     # Pixels are binned before squaring to average out noise, but not so far that rings cancel.

@@ -13,6 +13,7 @@ from levitune.base.values import Floats
 from levitune.vision.formats.source import Pixels
 from levitune.vision.sizing.size import forms
 from levitune.vision.sizing.windows import Window
+from levitune.vision.threads import one_thread
 
 _MAX_DEGREE = 6
 _ROWS_PER_FEATURE = 15  # With fewer, the filter would learn the noise.
@@ -20,6 +21,7 @@ _MOVES = 3  # noise levels, as a standard deviation
 _ROUNDS = 3
 
 
+@one_thread()
 def denoised(sizes: Floats, profiles: Floats, starts: Pixels, window: Window) -> Floats:
     """Sizes (n,) of profiles (n, K). Rows run in time within tracks that begin at ``starts``."""
     if len(sizes) < _ROWS_PER_FEATURE * profiles.shape[1]:

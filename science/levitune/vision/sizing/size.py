@@ -15,8 +15,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import i0e
 
+from levitune.base.compiled import compiled
 from levitune.base.values import Floats
 from levitune.vision.sizing.windows import Window
+from levitune.vision.threads import one_thread
 
 _BLUR_PX = 0.8  # Finer detail is aliased, and changes as a tracer crosses a pixel.
 _TAPER = 0.7  # the outer share of the radius over which the weight falls to nothing
@@ -35,10 +37,11 @@ class Forms(NamedTuple):
     noise: Floats
     """(K, K): the coefficients' covariance when each pixel has a variance of one."""
     noise_energies: Floats
-    """(2, 1): what that noise adds to each integral."""
+    """(2,): what that noise adds to each integral."""
 
 
 @lru_cache(maxsize=16)
+@one_thread()
 def forms(window: Window) -> Forms:
     step = window.knot_px / 2
     r = np.arange(step / 2, window.radius_px, step)
@@ -56,7 +59,7 @@ def forms(window: Window) -> Forms:
     inside = np.clip((1 - r / window.radius_px) / _TAPER, 0, 1)
     weight = area * inside**2 * (3 - 2 * inside)
     energies = np.stack([(contrast.T * weight * r**3) @ contrast, (slope.T * weight * r) @ slope])
-    noise_energies = (energies * noise).sum(axis=(1, 2))[:, None]
+    noise_energies = (energies * noise).sum(axis=(1, 2))
     return Forms(r, contrast.T, background, energies, noise, noise_energies)
 
 
@@ -67,11 +70,32 @@ def _spline(distance: Floats) -> Floats:
 
 def size_px(profiles: Floats, variance: Floats, window: Window) -> Floats:
     """The size of each of (n, K) profiles, given the variance of its pixels' noise."""
-    form = forms(window)
-    levelled = profiles - (profiles @ form.background)[:, None]
-    energies = np.vecdot(levelled @ form.energies, levelled)
-    # Noise adds to both. Left in, it would make size depend on the light.
-    spread, steepness = np.maximum(energies - variance * form.noise_energies, energies / 4)
-    with np.errstate(invalid="ignore", divide="ignore"):  # A flat profile has no size.
-        size: Floats = (4 * spread / steepness) ** 0.25
-    return size
+    form, sizes = forms(window), np.empty(len(profiles))
+    _sizes(profiles, variance, form.background, form.energies, form.noise_energies, sizes)
+    return sizes
+
+
+@compiled
+def _sizes(
+    profiles: Floats,
+    variance: Floats,
+    background: Floats,
+    energies: Floats,
+    noise_energies: Floats,
+    sizes: Floats,
+) -> None:
+    count, integrals = len(background), np.empty(2)
+    for i in range(len(profiles)):
+        level = 0.0
+        for k in range(count):
+            level += profiles[i, k] * background[k]
+        for which in range(2):
+            energy = 0.0
+            for j in range(count):
+                row = 0.0
+                for k in range(count):
+                    row += energies[which, j, k] * (profiles[i, k] - level)
+                energy += row * (profiles[i, j] - level)
+            # Noise adds to both. Left in, it would make size depend on the light.
+            integrals[which] = max(energy - variance[i] * noise_energies[which], energy / 4)
+        sizes[i] = np.sqrt(np.sqrt(4 * integrals[0] / integrals[1]))  # NaN for a flat profile
