@@ -36,14 +36,6 @@ def generator_is_off(lab: Lab) -> bool:
     return re.findall(r'"output": "(on|off)"', log)[-1:] != ["on"]
 
 
-def frameless(lab: Lab) -> set[int]:
-    """Frames that are only in the tracker's memory die with it. The tracks are kept."""
-    run = lab.run
-    if run.experiment != "levitation":
-        return set()
-    return set(run.accepted) - {e.attempt for e in run.attached if "frames.tif" in e.files}
-
-
 def one_run(lab: Lab, kind: str, rng: np.random.Generator, count: int) -> FaultyRun:
     seed = int(rng.integers(10**6))
     if kind == "toy":
@@ -53,9 +45,6 @@ def one_run(lab: Lab, kind: str, rng: np.random.Generator, count: int) -> Faulty
         lab.configure(SMALL_RIG | {"run": RULES})
         run = FaultyRun(lab, EXPERIMENTS, "simulate", seed, lambda: generator_is_off(lab))
     run.endure(draw_faults(rng, count, ROLES[kind], STAGES[kind] + ANY_STAGES))
-    notes = " ".join(note.text for note in lab.run.notes)
-    if any(f"after attempt {attempt}," not in notes for attempt in frameless(lab)):
-        run.problems.append("frames were lost without a word")
     if not run.problems:
         if kind == "toy":
             expected = undisturbed_result(lab.folder, EXPERIMENTS, seed)
@@ -79,7 +68,7 @@ def main() -> None:
         count = min(FAULTS_IN_A_RUN, options.faults - len(struck))
         with tempfile.TemporaryDirectory() as folder, closing(Lab(Path(folder))) as lab:
             run, runs = one_run(lab, options.kind, rng, count), runs + 1
-            without_frames += len(frameless(lab))
+            without_frames += len(run.without_raw_data())
             if run.problems and options.keep:
                 shutil.copytree(folder, options.keep / f"{options.seed}-{runs}")
         struck += run.struck

@@ -164,6 +164,16 @@ class FaultyRun:
             time.sleep(0.02)
         return None
 
+    def without_raw_data(self):
+        """They must be on the disk and in the journal, so that `find_damage` checks them."""
+        run = self.lab.run
+        name = "frames.tif" if run.experiment == "levitation" else "raw.txt"
+        return [
+            n
+            for n, attempt in enumerate(run.accepted, 1)
+            if not ((run.folder(n) / name).exists() and name in run.files_of(attempt))
+        ]
+
     def _identity(self, experiment):
         folder = self.lab.run.folder(experiment)
         return folder.name, (folder / "table.csv").read_bytes()
@@ -186,6 +196,7 @@ class FaultyRun:
                 [c.cycle for c in run.conclusions] != list(range(self.experiments + 1))
             ),
             "an acknowledged experiment changed": not self._acknowledged.items() <= kept.items(),
+            "an experiment lost its raw data": bool(self.without_raw_data()),
             "a process was orphaned": bool(self._orphans()),
             "the output was left on": not (
                 self.output_is_off() and run.ending and run.ending.output == "off"
@@ -199,7 +210,7 @@ def cut_files(run, rng):
     """Cut whatever had not been synced, and some files that a disk only claimed to have written."""
     path = run.path
     unsynced = [*path.glob("logs/*"), *path.rglob("*.partial")]
-    unsynced += [p for p in path.glob("*/0*/*") if run.checksum(p) is None]
+    unsynced += [p for p in path.glob("*/0*/*") if not run.checksums(p)]
     derived = [path / "result.json", path / "settings.toml"]
     derived += sorted(path.glob(f"cycles/{run.cycles - 1:04d}/*"))
     journal = path / str(rng.choice(["journal.sqlite", "journal.sqlite-wal", "journal.jsonl"]))

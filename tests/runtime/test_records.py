@@ -69,6 +69,8 @@ def test_data_that_reached_the_disk_before_a_crash_are_counted_and_not_retaken(l
 
     writer = Writer(lab.path)
     writer.observed(1, Observation(setting, {"y": y}, elapsed_s=1.0))
+    (lab.path / "attempts" / "0001" / "raw.txt").write_text("1")
+    writer.attached(1)
     writer.close()
 
     troubles = [lab.folder / "miswired", lab.folder / "jammed"]

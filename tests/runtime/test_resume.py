@@ -52,6 +52,26 @@ def test_losing_the_supervisor_switches_off_and_resume_keeps_every_experiment(la
     assert len(lab.run.processes) == launched
 
 
+def test_an_attempt_is_inferred_from_at_once_but_counts_only_when_its_raw_data_are_saved(lab):
+    lab.block("measure")
+    lab.start(1)
+    lab.reach("measure")
+    lab.block("save")
+    lab.advance("measure", to="infer")
+    lab.reach("save")
+    lab.actor("inferrer").kill()  # its successor needs a table that is no experiment yet
+    lab.reach("infer")
+    assert list(lab.run.observed) == [1] and lab.completed() == 0
+
+    lab.supervisor.kill()
+    lab.finish()
+    lab.release("save")
+    lab.release("infer")
+    assert resume_run(lab.path) == undisturbed_result(lab.folder, 1)
+    assert lab.run.accepted == [2] and "before its raw data" in lab.run.failures[0].reason
+    assert (lab.run.folder(1) / "raw.txt").exists()
+
+
 def test_pause_holds_with_the_output_off_and_stop_does_not_wait_for_the_acquisition(lab):
     lab.block("measure")
     lab.start(3)

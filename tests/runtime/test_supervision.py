@@ -12,7 +12,9 @@ from levitune.base.errors import InputError, RunError
 from levitune.bayes.progress import Result
 from levitune.experiments.kind import ActorSpec
 from levitune.experiments.registry import read_plan
+from levitune.protocol.sockets import Server
 from levitune.supervision.actor_group import ActorGroup
+from levitune.supervision.actor_handle import MAX_RECONNECTIONS
 from levitune.supervision.run import start_run
 
 
@@ -23,16 +25,17 @@ def run_toy(lab, experiments, **listeners):
 
 
 def test_unusable_experiments_are_recorded_and_retaken_and_the_answer_is_that_of_one_process(lab):
-    lab.configure_toy({"blank_attempts": [2, 5], "nan_attempts": [3]})
+    lab.configure_toy({"blank_attempts": [2, 5], "nan_attempts": [3], "unsaved_attempts": [7]})
     results, notes = [], []
     result = run_toy(lab, 4, on_result=results.append, on_note=notes.append)
 
     assert result == undisturbed_result(lab.folder, 4)
     assert [len(r.experiments) for r in results] == [0, 1, 2, 3, 4]
     run = lab.run
-    assert run.accepted == [1, 4, 6, 7]
-    assert [failure.attempt for failure in run.failures] == [2, 3, 5]
+    assert run.accepted == [1, 4, 6, 8]
+    assert [failure.attempt for failure in run.failures] == [2, 3, 5, 7]
     assert "read nothing" in notes[0] and "finite" in notes[1]
+    assert "raw.txt was never written" in notes[3]
     assert (run.folder(2) / "raw.txt").read_text() == "4"
     assert run.final_result() == run.result() == result
     assert run.settings["toy"]["reach"] == 2 and run.instruments == {"meter": "toy"}
@@ -119,6 +122,41 @@ def test_an_actor_that_keeps_crashing_uses_up_its_restarts_and_ends_the_run(lab)
     assert [launched.role for launched in lab.run.processes].count("meter") == 2
     assert "Traceback" in (lab.path / "logs" / "meter.log").read_text()
     assert not lab.output_on and not lab.actors()
+
+
+def test_an_actor_whose_link_keeps_failing_is_given_up_with_the_cause(lab, monkeypatch):
+    def send(self, route, frames, usual=Server.send):
+        return b"Design" not in bytes(frames[0]) and usual(self, route, frames)
+
+    monkeypatch.setattr(Server, "send", send)
+    with pytest.raises(RunError, match=r"designer lost its link.*Design could not be sent.*\.log"):
+        run_toy(lab, 1)
+    log = (lab.path / "logs" / "supervisor.log").read_text().splitlines()
+    sign_ins = sum("signed in" in line and "designer" in line for line in log)
+    assert sign_ins == 1 + MAX_RECONNECTIONS + 1
+    assert (lab.run.ending.outcome, lab.run.ending.output) == ("failed", "off")
+    assert not lab.actors()
+
+
+async def test_hardware_whose_link_keeps_failing_is_given_up_and_left_off(tmp_path, monkeypatch):
+    monkeypatch.setattr("levitune.supervision.actor_handle.MAX_RECONNECTIONS", 0)
+    spec = ActorSpec("source", "tests.runtime.toy:Source", {"bench": str(tmp_path)})
+    async with ActorGroup([spec], tmp_path) as group:
+        await group.call("source", SwitchOn())
+        group.hub.forget(group.handles["source"].member, "was cut off")
+        await group.context.until(lambda: group.handles["source"].error)
+        with pytest.raises(RunError, match="source lost its link"):
+            await group.call("source", SwitchOn())
+    assert group.output == "off" and not (tmp_path / "on").exists()
+
+
+def test_work_that_fails_too_slowly_to_use_up_the_restarts_is_given_up_too(lab, monkeypatch):
+    monkeypatch.setattr("levitune.supervision.actor_handle._BUDGET_S", 0)
+    monkeypatch.setattr("levitune.supervision.compute.MAX_RECONNECTIONS", 0)
+    lab.configure_toy(run={"max_restarts": 1, "max_compute_s": 0.5})
+    lab.block("infer")
+    with pytest.raises(RunError, match=r"same work was lost 2 times.*within 0\.5 s"):
+        run_toy(lab, 1)
 
 
 def test_a_full_disk_stops_the_run_cleanly_and_an_output_left_on_is_shouted_about(lab, monkeypatch):

@@ -31,6 +31,8 @@ class Options(Value):
     reach: float = 10.0
     blank_attempts: tuple[int, ...] = ()
     nan_attempts: tuple[int, ...] = ()
+    unsaved_attempts: tuple[int, ...] = ()
+    """Their raw data are lost, and their readings are wrong, so it shows if they are used."""
     hog_s: float = 0.0
     """How long the first inference from data keeps every other thread out."""
     raw_bytes: int = 0
@@ -154,6 +156,7 @@ def hog(seconds):
 
 class Toy(Kind[Settings]):
     Settings = Settings
+    raw_files = ("raw.txt",)
 
     def science(self):
         return Line(self.settings.toy)
@@ -177,10 +180,14 @@ class Toy(Kind[Settings]):
             y = y[:0]
         if bench.attempt in self.settings.toy.nan_attempts:
             y = y * np.nan
+        if bench.attempt in self.settings.toy.unsaved_attempts:
+            y = y + 5
         return Observation(setting, {"y": y}, elapsed_s=bench.elapsed_s + 1)
 
     async def attach(self, bench):
-        await asyncio.to_thread((bench.folder / "raw.txt").write_text, str(bench.attempt))
+        await asyncio.to_thread(pass_through, self.settings.toy, "save")
+        if bench.attempt not in self.settings.toy.unsaved_attempts:
+            await asyncio.to_thread((bench.folder / "raw.txt").write_text, str(bench.attempt))
 
     def bytes_per_experiment(self):
         return self.settings.toy.raw_bytes

@@ -1,5 +1,6 @@
 """The supervisor: the loop's stages for any kind of experiment, each entered in the journal."""
 
+import asyncio
 from contextlib import suppress
 from typing import Literal, Protocol
 
@@ -22,13 +23,13 @@ class Rig(Protocol):
         ...
 
     def recover(self) -> Observation | None:
-        """What an attempt had observed when a crash left it open."""
+        """What an attempt had observed when a crash left it open, if all of it is on disk."""
         ...
 
     def accepted(self, observation: Observation) -> None: ...
 
     async def saved(self) -> None:
-        """Wait until the last attempt's raw data are on disk."""
+        """Wait until the last attempt's raw data are on disk, or raise `Unusable`."""
         ...
 
     def stage(self, name: str) -> None: ...
@@ -44,6 +45,10 @@ class Compute(Protocol):
 
     async def summarise(self, experiment: int, observation: Observation) -> None: ...
 
+    def retract(self, experiment: int) -> None:
+        """That summary does not count after all."""
+        ...
+
     async def infer(self, seed: int, completed: int) -> Posterior: ...
 
     async def design(self, seed: int, completed: int, posterior: Posterior) -> Proposal: ...
@@ -52,37 +57,44 @@ class Compute(Protocol):
 class Supervisor:
     def __init__(self, rig: Rig, compute: Compute, writer: Writer, progress: Progress) -> None:
         self._rig, self._compute, self._writer, self._progress = rig, compute, writer, progress
+        self._inferring: asyncio.Task[Posterior] | None = None
 
     async def run(self, max_failures: int) -> Result:
         """A new run and a resumed one differ only in what the journal holds."""
-        if (observation := self._rig.recover()) is not None:
-            with suppress(Unusable):
-                await self.reduce(observation)
         try:
+            if (observation := self._rig.recover()) is not None:
+                with suppress(Unusable):
+                    await self.reduce(observation)
             return await run_cycles(self, self._progress, max_failures)
         except Unusable as error:
             raise RunError(str(error)) from None
+        finally:
+            await self._abandon_inference()
 
     async def observe(self, setting: Setting) -> Observation:
         return await self._rig.acquire(setting)
 
     async def reduce(self, observation: Observation) -> None:
+        """An attempt counts only once its raw data are on disk. Inference begins meanwhile."""
         self._rig.stage("reducing")
+        experiment = self._progress.completed + 1
         try:
-            await self._compute.summarise(self._progress.completed + 1, observation)
+            await self._compute.summarise(experiment, observation)
+            self._rig.mark("summarised")
+            self._inferring = asyncio.create_task(self._infer(experiment))
+            await self._rig.saved()
         except Unusable as error:
             self._writer.add(events.Failed(attempt=self._rig.attempt, reason=str(error)))
+            await self._abandon_inference()
+            self._compute.retract(experiment)
             raise
         self._writer.add(events.Accepted(attempt=self._rig.attempt))
         self._progress.observed(observation)
         self._rig.accepted(observation)
-        self._rig.mark("summarised")
 
     async def infer(self) -> Posterior:
-        self._rig.stage("inferring")
-        posterior = await self._compute.infer(self._progress.seed, self._progress.completed)
-        self._rig.mark("inferred")
-        return posterior
+        begun, self._inferring = self._inferring, None
+        return await (begun or self._infer(self._progress.completed))
 
     async def design(self, posterior: Posterior) -> Proposal:
         self._rig.stage("designing")
@@ -92,7 +104,6 @@ class Supervisor:
         return proposal
 
     async def conclude(self, posterior: Posterior, proposal: Proposal) -> None:
-        await self._rig.saved()  # a cycle is announced only once all its files are there
         self._progress.concluded(posterior.findings, proposal)
         event = events.Concluded(
             cycle=self._progress.completed,
@@ -103,3 +114,15 @@ class Supervisor:
             timings=self._rig.timings,
         )
         self._writer.concluded(event, posterior, proposal, self._progress.result())
+
+    async def _infer(self, completed: int) -> Posterior:
+        self._rig.stage("inferring")
+        posterior = await self._compute.infer(self._progress.seed, completed)
+        self._rig.mark("inferred")
+        return posterior
+
+    async def _abandon_inference(self) -> None:
+        begun, self._inferring = self._inferring, None
+        if begun:
+            begun.cancel()
+            await asyncio.gather(begun, return_exceptions=True)

@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 
 from levitune.actors.base import Actor, handles
 from levitune.base.errors import RunError
-from levitune.instruments.cameras.archive import preview_of, write_frames
+from levitune.experiments.levitation.tracked_recording import TrackedRecording
+from levitune.instruments.cameras.archive import write_frames
 from levitune.instruments.messages import (
     AddFrames,
     FinishTracking,
@@ -19,9 +20,7 @@ from levitune.instruments.messages import (
 )
 from levitune.protocol.messages import Done
 from levitune.records.preview import write_preview
-from levitune.vision.results import Tracks
 from levitune.vision.settings import Tracking
-from levitune.vision.survey import survey
 from levitune.vision.tracker import Tracker, warm_up
 
 
@@ -30,7 +29,7 @@ class _Recording:
     tracker: Tracker
     images: list[NDArray[Any]] = field(default_factory=list)
     time_s: list[float] = field(default_factory=list)
-    tracks: Tracks | None = None
+    tracked: TrackedRecording | None = None
 
 
 class TrackerActor(Actor[Tracking]):
@@ -64,11 +63,12 @@ class TrackerActor(Actor[Tracking]):
             raise RunError(
                 f"the tracker got {len(recording.time_s)} of {len(request.time_s)} frames"
             )
-        recording.tracks = tracks = await self.blocking(recording.tracker.finish)
-        final_s = np.interp(tracks.table["time_s"], recording.time_s, request.time_s)
-        recording.time_s = request.time_s.tolist()
+        tracks = await self.blocking(recording.tracker.finish)
+        recording.tracked = TrackedRecording(
+            self.config, tracks, recording.images[0], np.array(recording.time_s), request.time_s
+        )
         return Tracked(
-            table={**tracks.table, "time_s": final_s},
+            table=recording.tracked.table(),
             diameter_px=tracks.diameter_px,
             left_out={
                 f"{what}: {reason}": count
@@ -81,9 +81,11 @@ class TrackerActor(Actor[Tracking]):
     @handles(SaveRecording)
     async def save(self, request: SaveRecording) -> Done:
         recording, self._recording = self._recording, None
-        if recording is not None and recording.tracks is not None:
+        if recording is not None and recording.tracked is not None:
             try:
-                await self.blocking(self._write, Path(request.folder), recording, recording.tracks)
+                await self.blocking(
+                    _save, Path(request.folder), recording.images, recording.tracked
+                )
             except OSError as error:
                 raise RunError(f"cannot save the frames in {request.folder}: {error}") from error
         return Done()
@@ -93,10 +95,7 @@ class TrackerActor(Actor[Tracking]):
             raise RunError("the tracker has no recording under way")
         return self._recording
 
-    def _write(self, folder: Path, recording: _Recording, tracks: Tracks) -> None:
-        # The first frame is taken at the node, so its sharpness compares between experiments.
-        image, taken = recording.images[0], {"diameter_px": tracks.diameter_px}
-        seen = survey(image, self.config.model_copy(update=taken))
-        seen = seen.model_copy(update={"marks": tracks.marks})
-        write_preview(folder, preview_of(image, seen, self.config.pixel_um))
-        write_frames(folder, recording.images, recording.time_s, self.config.pixel_um)
+
+def _save(folder: Path, images: list[NDArray[Any]], tracked: TrackedRecording) -> None:
+    write_frames(folder, images, tracked.time_s, tracked.provisional_s, tracked.settings.pixel_um)
+    write_preview(folder, tracked.preview())

@@ -8,9 +8,11 @@ from typing import Any, ClassVar, Generic, Protocol, TypeVar
 
 from pydantic import BaseModel, JsonValue
 
+from levitune.base.values import Arrays
 from levitune.bayes.contract import Observation, Science, Setting
 from levitune.experiments.settings import RunSettings
 from levitune.protocol.messages import Reply, Request, State
+from levitune.records.preview import Preview
 
 S = TypeVar("S", bound=RunSettings)
 
@@ -40,6 +42,12 @@ class Prepared(Generic[S]):
     settings: S
     """Narrowed to what the instruments can do. The run, a resume and an analysis all use these."""
     instruments: Mapping[str, JsonValue] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Derived:
+    table: Arrays
+    preview: Preview | None = None
 
 
 class Bench(Protocol):
@@ -82,6 +90,8 @@ class Kind(ABC, Generic[S]):
     """The model that validates ``[simulation]``, as ``module:Class``."""
     changeable: ClassVar[tuple[str, ...]] = ()
     """Dotted keys that a resumed run may be given anew, since the data do not depend on them."""
+    raw_files: ClassVar[tuple[str, ...]] = ()
+    """What `attach` must have written for an attempt to count."""
 
     def __init__(self, settings: S) -> None:
         self.settings = settings
@@ -107,6 +117,13 @@ class Kind(ABC, Generic[S]):
     async def attach(self, bench: Bench) -> None:
         """Put the last acquisition's raw data in `bench.folder`. Inference runs meanwhile."""
         return
+
+    def derive(self, folder: Path, setting: Setting, previous: Setting) -> Derived | None:
+        """Work out again, from the `raw_files` in an attempt's folder, what was derived from them.
+
+        `setting` is what the attempt achieved, and `previous` what the experiment before it did.
+        """
+        return None
 
     def bytes_per_experiment(self) -> int:
         """The disk space that `attach` needs."""

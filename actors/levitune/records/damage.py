@@ -1,5 +1,6 @@
 """Checking a whole run directory against its journal."""
 
+import math
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
@@ -64,15 +65,15 @@ def _check_listed(run: Run, folder: Path) -> None:
 
 
 def _check_table(run: Run, attempt: int) -> None:
-    if run.checksum(path := layout.attempt_folder(run.path, attempt) / layout.TABLE):
+    if run.checksums(path := layout.attempt_folder(run.path, attempt) / layout.TABLE):
         run.verified(path)
     else:
         run.attempted(attempt)
 
 
 def _check_attached(run: Run, path: Path, thorough: bool) -> None:
-    if checksum := run.checksum(path):
-        checksum.verify(path, size_only=not thorough and checksum.size > _QUICK_BYTES)
+    if run.checksums(path):
+        run.verified(path, whole_up_to=math.inf if thorough else _QUICK_BYTES)
     elif not path.exists():
         raise Damaged(path, "it is missing")
     elif path.name == layout.PREVIEW:
@@ -80,7 +81,7 @@ def _check_attached(run: Run, path: Path, thorough: bool) -> None:
 
 
 def _check_arrays(run: Run, path: Path) -> None:
-    if run.checksum(path):
+    if run.checksums(path):
         run.verified(path)
     else:
         read_arrays(path, "samples")

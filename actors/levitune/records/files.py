@@ -3,6 +3,7 @@
 import csv
 import hashlib
 import os
+import struct
 import zipfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -32,6 +33,9 @@ class Checksum(Value):
         with path.open("rb") as file:
             sha256 = hashlib.file_digest(file, "sha256").hexdigest()
             return cls(size=file.tell(), sha256=sha256)
+
+    def matches(self, text: str) -> bool:
+        return hashlib.sha256(text.encode()).hexdigest() == self.sha256
 
     def verify(self, path: Path, *, size_only: bool = False) -> None:
         with damage_reported(path):
@@ -78,13 +82,15 @@ def sync_folder(path: Path) -> None:
             os.close(descriptor)
 
 
-def write_table(path: Path, table: Arrays) -> None:
+def table_text(table: Arrays) -> str:
     from levitune.inputs.csv_file import csv_text  # pandas is slow to import, and readers lack it
 
     wide = {"b": np.uint8, "f": np.float64}
-    write_text(
-        path, csv_text({n: c.astype(wide.get(c.dtype.kind, c.dtype)) for n, c in table.items()})
-    )
+    return csv_text({n: c.astype(wide.get(c.dtype.kind, c.dtype)) for n, c in table.items()})
+
+
+def write_table(path: Path, table: Arrays) -> None:
+    write_text(path, table_text(table))
 
 
 def read_table(path: Path, columns: Mapping[str, str]) -> Arrays:
@@ -130,5 +136,5 @@ def damage_reported(path: Path) -> Iterator[None]:
         raise Damaged(path, "it is missing") from None
     except OSError as error:
         raise Damaged(path, f"it cannot be read ({reason(error)})") from None
-    except (ValueError, KeyError, EOFError, csv.Error, zipfile.BadZipFile):
+    except (ValueError, KeyError, EOFError, csv.Error, struct.error, zipfile.BadZipFile):
         raise Damaged(path, "it is cut short or garbled") from None

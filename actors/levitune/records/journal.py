@@ -44,16 +44,18 @@ class Journal:
     """Opening it mends whichever of the two files is behind, and brings the format up to date."""
 
     def __init__(self, folder: Path) -> None:
-        path, events = folder / JOURNAL, read_events(folder)
+        path = folder / JOURNAL
         try:
-            whole = len(read_database(path)) == len(events)
+            events = read_database(path)
         except Damaged as damage:
-            whole = False
+            events = _copy_instead(damage)
             events.append(Noted(text=f"{JOURNAL} was rebuilt from its copy, as {damage.fault}"))
             if path.exists() and path.stat().st_size:
                 path.replace(path.with_suffix(".damaged"))
-        if not whole:
             create_journal(folder, events)
+        else:
+            if copied := _read_copy(folder, longer_than=len(events)):
+                create_journal(folder, events := copied)
         self._copy = folder / JOURNAL_COPY
         write_text(self._copy, json.dumps({"format": FORMAT}) + "\n" + _lines(events))
         self._database = sqlite3.connect(path, isolation_level=None, check_same_thread=False)
@@ -93,9 +95,7 @@ def read_events(folder: Path, after: int = 0) -> list[Event]:
     try:
         events = read_database(folder / JOURNAL, after)
     except Damaged as damage:
-        if not (copied := _read_copy(folder)):
-            raise Damaged(damage.path, damage.fault, _NO_COPY) from None
-        return copied[after:]
+        return _copy_instead(damage)[after:]
     return events if after else _read_copy(folder, longer_than=len(events)) or events
 
 
@@ -116,6 +116,12 @@ def read_database(path: Path, after: int = 0) -> list[Event]:
     if (rows and rows[-1][0] != after + len(rows)) or not (after or _begins_well(events)):
         raise Damaged(path, "it has lost entries")
     return events
+
+
+def _copy_instead(damage: Damaged) -> list[Event]:
+    if not (copied := _read_copy(damage.path.parent)):
+        raise Damaged(damage.path, damage.fault, _NO_COPY) from None
+    return copied
 
 
 def _read_copy(folder: Path, longer_than: int = 0) -> list[Event]:

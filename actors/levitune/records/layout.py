@@ -14,6 +14,8 @@ LOGS = "logs"
 
 TABLE = "table.csv"
 PREVIEW = "preview.npz"
+FRAMES = "frames.tif"
+FRAME_TIMES = "frames.csv"
 
 FINDINGS = "findings.json"
 ARRAYS = "arrays.npz"

@@ -19,9 +19,8 @@ MB = 1e6
 @contextmanager
 def claimed(path: Path) -> Iterator[None]:
     """Be the only supervisor of a run. The system lets go of the lock if the process dies."""
-    lock = filelock.FileLock(
-        path / layout.LOCK, timeout=0.2
-    )  # `is_claimed` holds it for an instant
+    # It waits a little, because `is_claimed` holds the lock for an instant.
+    lock = filelock.FileLock(path / layout.LOCK, timeout=0.2)
     try:
         lock.acquire()
     except filelock.Timeout:

@@ -4,6 +4,7 @@ Each file is checked as it is read. One that is damaged is derived from the othe
 possible, and otherwise raises `Damaged`.
 """
 
+import math
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -61,7 +62,8 @@ class Run:
         self.notes: list[events.Noted] = []
         self.processes: list[events.Launched] = []
         self.ending: events.Ended | None = None
-        self._checksums: dict[str, Checksum] = {}
+        self._checksums: dict[str, list[Checksum]] = {}
+        """A file that was rebuilt has several, and a backup of the first is as good as ever."""
         self.attached: list[events.Attached] = []
         self.settings_history: list[dict[str, Any]] = []
         """Each version of the settings that has been in force."""
@@ -94,7 +96,8 @@ class Run:
                 self.settled, self.has_output = True, event.has_output
                 self.settings_history.append(event.settings)
             case events.Stored():
-                self._checksums |= event.files
+                for name, checksum in event.files.items():
+                    self._checksums.setdefault(name, []).append(checksum)
             case events.Attached():
                 self.attached.append(event)
             case events.Intended():
@@ -131,6 +134,10 @@ class Run:
         return "unconfirmed" if self.has_output else None
 
     @property
+    def may_be_on(self) -> bool:
+        return self.output not in (None, "off")
+
+    @property
     def completed(self) -> int:
         return len(self.accepted)
 
@@ -146,6 +153,10 @@ class Run:
     def folder(self, experiment: int) -> Path:
         return layout.attempt_folder(self.path, self._attempt_of(experiment))
 
+    def files_of(self, attempt: int) -> set[str]:
+        """The names of what was stored beside an attempt's table."""
+        return {name for e in self.attached if e.attempt == attempt for name in e.files}
+
     def observation(self, experiment: int) -> Observation:
         return self.attempted(self._attempt_of(experiment))
 
@@ -158,9 +169,15 @@ class Run:
         try:
             table = read_table(self.verified(path), self.observed[attempt].columns)
         except Damaged as damage:
-            advice = "It holds measurements, so restore it from a backup."
-            raise Damaged(path, damage.fault, advice) from None
-        return replace(self._without_table(attempt), table=table)
+            advice = "Restore it from a backup"
+            if layout.FRAMES in self.files_of(attempt):
+                advice += ", or let `levitune resume` track the frames again"
+            raise Damaged(path, damage.fault, f"{advice}.") from None
+        return replace(self.without_table(attempt), table=table)
+
+    def without_table(self, attempt: int) -> Observation:
+        event = self.observed[attempt]
+        return Observation(event.setting, {}, event.elapsed_s, event.left_out)
 
     def findings(self, cycle: int = -1) -> Findings:
         with suppress(Damaged):
@@ -224,14 +241,22 @@ class Run:
         """The record as the supervisor held it."""
         return self._replay(rules, self.completed, self.findings() if self.cycles else None)
 
-    def checksum(self, path: Path) -> Checksum | None:
-        """None for a file that was stored in format 1."""
-        return self._checksums.get(path.relative_to(self.path).as_posix())
+    def checksums(self, path: Path) -> list[Checksum]:
+        """Oldest first. There are none for a file that was stored in format 1."""
+        return self._checksums.get(path.relative_to(self.path).as_posix(), [])
 
-    def verified(self, path: Path) -> Path:
-        """Raises `Damaged` if the journal has another checksum for this file."""
-        if checksum := self.checksum(path):
-            checksum.verify(path)
+    def verified(self, path: Path, *, whole_up_to: float = math.inf) -> Path:
+        """Raises `Damaged` unless the file is as stored. A larger one is checked by size alone."""
+        faults = []
+        for checksum in reversed(self.checksums(path)):
+            try:
+                checksum.verify(path, size_only=checksum.size > whole_up_to)
+            except Damaged as damage:
+                faults.append(damage)
+            else:
+                return path
+        if faults:
+            raise faults[0]
         return path
 
     def stored_findings(self, cycle: int) -> Findings:
@@ -250,7 +275,7 @@ class Run:
         progress, last = Progress(rules, self.seed), min(completed, self.cycles - 1)
         for cycle in range(completed + 1):
             if cycle:
-                progress.observed(self._without_table(self._attempt_of(cycle)))
+                progress.observed(self.without_table(self._attempt_of(cycle)))
             if cycle <= last:
                 done = self.conclusions[cycle]
                 findings = latest if latest and cycle == last else done.findings
@@ -271,9 +296,5 @@ class Run:
             raise IndexError(f"the run has experiments 1 to {self.completed}, not {experiment}")
         return self.accepted[experiment - 1]
 
-    def _without_table(self, attempt: int) -> Observation:
-        event = self.observed[attempt]
-        return Observation(event.setting, {}, event.elapsed_s, event.left_out)
-
-    def _of_cycle(self, cycle: int, name: str = "") -> Path:
+    def _of_cycle(self, cycle: int, name: str) -> Path:
         return layout.cycle_folder(self.path, self.conclusions[cycle].cycle) / name

@@ -22,10 +22,7 @@ def settings_text(run: Run, settings: Mapping[str, Any]) -> str:
 
 def is_current(run: Run, settings: Mapping[str, Any]) -> bool:
     """If so, the file need not be written again, and keeps any comments that it was given."""
-    try:
-        return read_toml(run.path / layout.SETTINGS) == _shown(run, settings)
-    except InputError:
-        return False
+    return _parsed(run) == _shown(run, settings)
 
 
 def require_unedited(run: Run, wanted: Mapping[str, Any]) -> None:
@@ -34,23 +31,30 @@ def require_unedited(run: Run, wanted: Mapping[str, Any]) -> None:
     if not path.exists() or not run.settings_history:
         return
     # A crash can leave an earlier version, or the beginning of one.
+    parsed, versions = _parsed(run), run.settings_history
+    if any(parsed == _shown(run, settings) for settings in versions):
+        return
     content = path.read_bytes().rstrip(b"\0")
-    for settings in reversed(run.settings_history):
-        whole = settings_text(run, settings).encode()
-        if whole.startswith(content) or is_current(run, settings):
-            return
+    if any(settings_text(run, settings).encode().startswith(content) for settings in versions):
+        return
     way_out = (
         "`resume` takes its settings from the journal, and changes only from --set KEY=VALUE. "
         "Undo the edit, or move the file away and it is written afresh"
     )
-    try:
-        found = dict(dotted(read_toml(path)))
-    except InputError:
-        raise InputError(f"{path} has been edited or damaged. {way_out}.") from None
+    if parsed is None:
+        raise InputError(f"{path} has been edited or damaged. {way_out}.")
+    found = dict(dotted(parsed))
     stored, asked = (dict(dotted(_shown(run, each))) for each in (run.settings, wanted))
     keys = sorted(found.keys() | stored.keys())
     if edited := [key for key in keys if found.get(key) not in (stored.get(key), asked.get(key))]:
         raise InputError(f"{path} has been edited, in {', '.join(edited):.300}. {way_out}.")
+
+
+def _parsed(run: Run) -> dict[str, Any] | None:
+    try:
+        return read_toml(run.path / layout.SETTINGS)
+    except InputError:
+        return None
 
 
 def _shown(run: Run, settings: Mapping[str, Any]) -> dict[str, Any]:

@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
 from importlib import import_module
+from itertools import count
 from pathlib import Path
 
 from levitune.base.errors import RunError
@@ -84,6 +85,18 @@ class Writer:
                 self._enter(found, events.Attached(attempt=attempt, files=[p.name for p in found]))
 
         self._queue(adopt)
+
+    def rebuilt(self, path: Path, write: Callable[[], None], note: str) -> None:
+        """Replace a damaged file of an attempt. It is kept, since someone may have edited it."""
+
+        def store() -> None:
+            if path.exists() and path.stat().st_size:
+                names = (path.with_name(f"{path.name}.damaged-{n}") for n in count(1))
+                path.rename(next(name for name in names if not name.exists()))
+            write()
+            self._enter([path], events.Noted(text=note))
+
+        self._queue(store)
 
     def concluded(
         self, event: events.Concluded, posterior: Posterior, proposal: Proposal, result: Result

@@ -8,7 +8,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from levitune.base.errors import InputError, RunError
+from levitune.base.errors import RunError
 from levitune.bayes.contract import Observation, Setting, Unusable
 from levitune.bayes.loop import CutShort
 from levitune.experiments.kind import Kind, Prepared
@@ -25,7 +25,6 @@ from levitune.supervision.actor_group import ActorGroup
 
 _SAVE_S = 30.0
 """How long the end of a run waits for the last raw data."""
-_UNSAVED = "after attempt {}, the raw data could not be saved: {}"
 
 
 class Acquisition:
@@ -47,6 +46,7 @@ class Acquisition:
         self._began = time.perf_counter()
         self._rig_time_zero = self._began - self.elapsed_s
         self._saving = Tasks()
+        self._unsaved: Unusable | None = None
 
     async def call(
         self, role: str, request: Request[Reply], timeout_s: float | None = None
@@ -88,8 +88,7 @@ class Acquisition:
             self._fail(str(error))
             await self._group.make_safe()
             if isinstance(error, RunError):
-                failure = CutShort if isinstance(error, Interrupted) else Unusable
-                raise failure(str(error)) from error
+                raise _as_failed_attempt(error, str(error)) from error
             if isinstance(error, Unusable):
                 self._saving.spawn(self._save())
             raise
@@ -100,11 +99,13 @@ class Acquisition:
 
     def recover(self) -> Observation | None:
         run = self._writer.run
-        self._note_unsaved()
         if run.open_attempt is None:
             return None
         if run.open_attempt not in run.observed:
             self._fail("the run was interrupted during the acquisition")
+            return None
+        if not run.files_of(run.open_attempt) >= set(self.kind.raw_files):
+            self._fail("the run was interrupted before its raw data were saved")
             return None
         try:
             return run.attempted(run.open_attempt)
@@ -118,6 +119,8 @@ class Acquisition:
 
     async def saved(self) -> None:
         await self._saving.join()
+        if self._unsaved:
+            raise self._unsaved
 
     async def close(self) -> None:
         """Switch off first, then let the last raw data reach the disk."""
@@ -129,7 +132,7 @@ class Acquisition:
             await self._group.make_safe(hardware_only=True)
 
     async def _clear_to_acquire(self) -> None:
-        await self.saved()
+        await self._saving.join()
         if not self.unpaused.is_set():
             await self._group.make_safe()
             self.stage("paused")
@@ -158,23 +161,19 @@ class Acquisition:
         except ValidationError as error:
             raise Unusable(error.errors()[0]["msg"].removeprefix("Value error, ")) from None
 
-    def _note_unsaved(self) -> None:
-        run = self._writer.run
-        if not (run.observed and self.kind.bytes_per_experiment()):
-            return
-        attempt = max(run.observed)
-        text = _UNSAVED.format(attempt, "the run was interrupted, and they may be incomplete")
-        known = any(note.text.startswith(_UNSAVED.format(attempt, "")) for note in run.notes)
-        if not (known or any(event.attempt == attempt for event in run.attached)):
-            self._writer.add(events.Noted(text=text))
-
     def _fail(self, reason: str) -> None:
         self._writer.add(events.Failed(attempt=self.attempt, reason=reason))
 
     async def _save(self) -> None:
-        """The experiment stands even if this fails."""
+        self._unsaved = None
         try:
             await self.kind.attach(self)
-        except (RunError, InputError, Unusable, OSError) as error:
-            self._writer.add(events.Noted(text=_UNSAVED.format(self.attempt, error)))
+            if missing := [n for n in self.kind.raw_files if not (self.folder / n).is_file()]:
+                raise Interrupted(f"{missing[0]} was never written")
+        except Exception as error:
+            self._unsaved = _as_failed_attempt(error, f"its raw data could not be saved: {error}")
         self._writer.attached(self.attempt)
+
+
+def _as_failed_attempt(error: Exception, reason: str) -> Unusable:
+    return CutShort(reason) if isinstance(error, Interrupted) else Unusable(reason)

@@ -70,7 +70,7 @@ class ActorGroup:
         except BaseException:
             await self._dismiss()
             raise
-        self._tasks.spawn(self._keep_context())
+        self._tasks.spawn(self._watch())
         return self
 
     async def __aexit__(self, *_: object) -> None:
@@ -164,7 +164,7 @@ class ActorGroup:
                 if handle.ready and handle.hardware:
                     self._tasks.spawn(handle.make_safe(hardware_only=True))
 
-    async def _keep_context(self) -> None:
+    async def _watch(self) -> None:
         while True:
             await asyncio.sleep(_CHECK_S)
             for handle in self.handles.values():

@@ -22,6 +22,8 @@ from levitune.runtime.process import Process
 from levitune.supervision.group_context import GroupContext
 from levitune.supervision.liveness import SILENT_S, Liveness
 
+MAX_RECONNECTIONS = 10
+"""Of one actor within ten minutes."""
 _BUDGET_S = 600.0
 _STOP_MAY_FOLLOW_S = 1.0
 """A signal that ends one actor may be on its way to the supervisor too, so a restart waits."""
@@ -44,6 +46,10 @@ class ActorHandle:
         self._handles, self._context = handles, context
         self._process: Process | None = None
         self._restarts: list[float] = []
+        self._reconnections: list[float] = []
+        self._has_signed_in = False
+        self._unsent: str | None = None
+        """The request that ended its last session, if one did."""
         self._restart_at: float | None = None
         self._leaving_since: float | None = None
         self._has_started = False
@@ -94,7 +100,7 @@ class ActorHandle:
             callers=callers,
         )
         self._process = Process(ticket, context.log_folder / f"{role}.log")
-        self._liveness = Liveness(self._process, context.rules)
+        self._liveness, self._has_signed_in = Liveness(self._process, context.rules), False
         context.record(self._process.launched)
 
     async def dismiss(self) -> None:
@@ -123,7 +129,7 @@ class ActorHandle:
                 self._replace(member, f"failed with {failed}")
             raise error from None
         except Disconnected as reason:
-            self._await_new_session(member)
+            self._await_new_session(member, type(request).__name__)
             raise Interrupted(f"the {role} {reason}") from None
         except Unanswered as reason:
             self._replace(member, str(reason))
@@ -164,9 +170,28 @@ class ActorHandle:
         if self.ready:
             self._lose(_LOST_TOUCH)
         self.member, self.hardware = member, member.hello.drives_hardware
+        if self._reconnects_too_often():
+            return
         member.peers, member.on_leaving = self._peers, self._leaving
         self._context.tasks.spawn(self._start(member))
         self._context.changed()
+
+    def _reconnects_too_often(self) -> bool:
+        """If so it is given up: signing in again has not mended whatever breaks its link."""
+        again, self._has_signed_in = self._has_signed_in, True
+        unsent, self._unsent = self._unsent, None
+        if not again:
+            return False
+        self._reconnections.append(time.monotonic())
+        if (count := _recent(self._reconnections)) <= MAX_RECONNECTIONS:
+            return False
+        cause = f"{unsent} could not be sent to it" if unsent else "it heard nothing for too long"
+        reason = (
+            f"lost its link to the supervisor {count} times in ten minutes, last because {cause}"
+        )
+        advice = "The computer may be overloaded, or a firewall may be cutting local connections"
+        self._replace(self.member, reason, for_good=advice)
+        return True
 
     def _peers(self) -> dict[str, Peer]:
         return {
@@ -208,7 +233,7 @@ class ActorHandle:
             self._leaving_since = time.monotonic()
             self._context.on_loss(self.spec.role, f"the {self.spec.role} {_TERMINATED}")
 
-    def _await_new_session(self, member: Member) -> None:
+    def _await_new_session(self, member: Member, unsent: str) -> None:
         """An actor that hangs up is switching off, which killing it now would prevent."""
         if member is not self.member:
             return
@@ -216,6 +241,7 @@ class ActorHandle:
             self._replace(member, death)
             return
         self._context.hub.forget(member, _LOST_TOUCH)
+        self._unsent = unsent
         if self.available:
             self._lose(_LOST_TOUCH)
         self._last_state, self.member, self.ready = _doubted(self.state), None, False
@@ -227,7 +253,8 @@ class ActorHandle:
         self._context.record(Noted(text=(text := f"the {self.spec.role} {reason}")))
         self._context.on_loss(self.spec.role, text)
 
-    def _replace(self, member: Member | None, reason: str) -> None:
+    def _replace(self, member: Member | None, reason: str, *, for_good: str = "") -> None:
+        """`for_good` is the advice to give, if a restart is not to be tried."""
         if member is not self.member or self._process is None:
             return  # that session's loss has been dealt with
         state = _doubted(self.state)
@@ -235,16 +262,15 @@ class ActorHandle:
         reason = reason if self._leaving_since is None else _TERMINATED
         self._end_process(reason)
         self._last_state, self._leaving_since = state, None
-        now, budget = time.monotonic(), self._context.rules.max_restarts
-        spent = sum(now - then < _BUDGET_S for then in self._restarts) >= budget
+        budget = self._context.rules.max_restarts
+        spent = bool(for_good) or _recent(self._restarts) >= budget
         # Hardware gets one start beyond its budget, for no purpose but to switch off.
         if not spent or (self.hardware and not self.error):
-            self._restart_at = now + _STOP_MAY_FOLLOW_S * wait
+            self._restart_at = time.monotonic() + _STOP_MAY_FOLLOW_S * wait
         if spent and not self.error:
-            self.error = SeeLog(
-                f"the {self.spec.role} {reason}, and has used up its {budget} restarts. See "
-                f"{self._context.log_folder / self.spec.role}.log."
-            )
+            ending = f". {for_good}" if for_good else f", and has used up its {budget} restarts"
+            log_path = self._context.log_folder / f"{self.spec.role}.log"
+            self.error = SeeLog(f"the {self.spec.role} {reason}{ending}. See {log_path}.")
         self._lose(reason + ("" if spent or wait or self._gone else ", and is being restarted"))
         self._restart_if_due()
         self._context.changed()
@@ -259,6 +285,10 @@ class ActorHandle:
         except OSError as error:
             self.error = RunError(f"the {self.spec.role} cannot be restarted: {error}")
         self._context.changed()
+
+
+def _recent(moments: list[float]) -> int:
+    return sum(time.monotonic() - then < _BUDGET_S for then in moments)
 
 
 def _doubted(state: State) -> State:

@@ -12,6 +12,7 @@ from levitune.protocol.compute import DESIGNER, INFERRER, Design, Infer, Summari
 from levitune.records.writer import Writer
 from levitune.runtime.failures import Crashed, Interrupted, SeeLog
 from levitune.supervision.actor_group import ActorGroup
+from levitune.supervision.actor_handle import MAX_RECONNECTIONS
 from levitune.supervision.compute_session import ComputeSession
 from levitune.supervision.remote_compute import RemoteCompute
 
@@ -52,6 +53,10 @@ class Compute:
         request = Summarise(experiment=experiment, observation=observation)
         await self._do(INFERRER, lambda session: session.summarise(request))
 
+    def retract(self, experiment: int) -> None:
+        for session in (*self._local.values(), *self.remote.sessions.values()):
+            session.retract(experiment)
+
     async def infer(self, seed: int, completed: int) -> Posterior:
         async def work(session: ComputeSession) -> Posterior:
             await session.catch_up(completed)
@@ -71,17 +76,21 @@ class Compute:
 
     async def _do(self, role: str, work: Callable[[ComputeSession], Awaitable[T]]) -> T:
         """Work is a pure function of its request, so it is simply done again if it is lost."""
-        crashed = False
-        while True:
+        crashed, log_path = False, self._group.context.log_folder / f"{role}.log"
+        # The handle's limits are for ten minutes, which work that fails slowly would never reach.
+        tries = self._rules.max_restarts + MAX_RECONNECTIONS + 1
+        for _ in range(tries):
             try:
                 return await work(self.remote.sessions.get(role) or await self._local_session(role))
             except Crashed as error:
                 if crashed:
-                    log_path = self._group.context.log_folder / f"{role}.log"
                     raise SeeLog(f"{error}, twice. See {log_path}.") from None
-                crashed = True
-            except Interrupted:
-                continue
+                crashed, reason = True, str(error)
+            except Interrupted as error:
+                reason = str(error)
+        raise SeeLog(
+            f"the same work was lost {tries} times, last because {reason}. See {log_path}."
+        )
 
     async def _local_session(self, role: str) -> ComputeSession:
         handle = self._group.handles[role]

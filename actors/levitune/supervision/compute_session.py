@@ -31,10 +31,16 @@ class ComputeSession:
         await self.ask(request)
         self._summarised = request.experiment
 
+    def retract(self, experiment: int) -> None:
+        self._summarised = min(self._summarised, experiment - 1)
+
     async def catch_up(self, count: int) -> None:
         """Send again, from the run directory, the experiments that this session has missed."""
         if self._summarised < count:
             await self.writer.flush()
+        run = self.writer.run
         while (number := self._summarised + 1) <= count:
-            observation = await asyncio.to_thread(self.writer.run.observation, number)
+            # The latest attempt is inferred from while its raw data are saved, before it counts.
+            attempt = run.accepted[number - 1] if number <= run.completed else run.attempts
+            observation = await asyncio.to_thread(run.attempted, attempt)
             await self.summarise(Summarise(experiment=number, observation=observation))

@@ -22,6 +22,7 @@ from levitune.supervision.acquisition import Acquisition
 from levitune.supervision.actor_group import STILL_ON, ActorGroup
 from levitune.supervision.compute import COMPUTE_ACTORS, Compute
 from levitune.supervision.control import ControlFile
+from levitune.supervision.repair import restore_tables
 
 _STOPPED = "stopped by the operator"
 
@@ -35,8 +36,7 @@ class Lifecycle:
         self._path = path
         rig = plan.kind.actors(plan.seed, plan.simulation)
         self._writer = writer = Writer(path, on_written)
-        self._output_before = writer.run.output
-        self._left_on = self._output_before not in (None, "off")
+        self._output_before, self._left_on = writer.run.output, writer.run.may_be_on
         settings = plan.kind.settings
         self._listen: str | None = settings.network.listen
         self._group = ActorGroup(
@@ -95,7 +95,8 @@ class Lifecycle:
             self._writer.add(events.Noted(text=self._open_port(self._listen)))
         await self._settle()
         if self._left_on:  # switching off came first, so the tables have not been checked yet
-            await asyncio.to_thread(self._writer.run.observations)
+            await asyncio.to_thread(restore_tables, self._writer, self._rig.kind)
+            await self._writer.flush()
         settings = self._rig.kind.settings
         progress = self._writer.run.progress(settings.stop)
         supervisor = Supervisor(self._rig, self._compute, self._writer, progress)

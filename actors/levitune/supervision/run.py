@@ -31,7 +31,7 @@ from levitune.runtime.process import end_leftovers
 from levitune.runtime.signals import termination_requests
 from levitune.supervision.actor_group import STILL_ON
 from levitune.supervision.lifecycle import Lifecycle, StillOn
-from levitune.supervision.repair import keep_unlisted_cycles, repair
+from levitune.supervision.repair import keep_unlisted_cycles, repair, require_tables
 
 OnResult = Callable[[Result], None]
 OnNote = Callable[[str], None]
@@ -93,7 +93,7 @@ def resume_run(
         if experiments is not None and experiments < run.completed:
             raise InputError(f"{path} already has {run.completed} experiments, not {experiments}")
         import_from(run.settings_folder)
-        finished = run.ending and run.ending.outcome == "finished" and run.output in (None, "off")
+        finished = run.ending and run.ending.outcome == "finished" and not run.may_be_on
         if finished and experiments in (None, run.completed):
             require_unedited(run, run.settings)
         else:
@@ -101,6 +101,8 @@ def resume_run(
             if run.versions["levitune"] != levitune_version():
                 say(f"the run began with levitune {run.versions['levitune']}; this is another")
             end_leftovers(run.processes)
+            if not run.may_be_on:  # nothing more is measured if it cannot be analysed
+                require_tables(run, plan.kind, say)
             keep_unlisted_cycles(run)
             _supervise(plan, path, _Listener(on_result, on_note))
         # Last, because it may take long, and a crash may have left the output on.
@@ -114,11 +116,9 @@ def _plan_to_resume(run: Run, experiments: int | None, changes: Mapping[str, str
         kind = kind_of(amended({**run.settings, **stop}, changes), run.path)
         require_unedited(run, kind.settings.model_dump(mode="json"))
     except InputError as error:
-        if run.output in (None, "off"):
+        if not run.may_be_on:
             raise
         raise InputError(f"{str(error).rstrip('.')}. Until it resumes, {STILL_ON}.") from None
-    if run.output in (None, "off"):
-        run.observations()  # nothing more is measured for a run that cannot be analysed
     simulation = None if run.simulation is None else Simulated(run.simulation, run.real_time)
     return Plan(kind, run.seed, simulation)
 

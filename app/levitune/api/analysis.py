@@ -15,6 +15,7 @@ from levitune.bayes.contract import Observation, Proposal, Unusable
 from levitune.bayes.seeds import stage_rng
 from levitune.bayes.stopping import MAX_EXPERIMENTS, Stop
 from levitune.experiments.kind import Kind
+from levitune.experiments.raw_data import observations_of
 from levitune.experiments.registry import import_from, kind_of, plan_from
 from levitune.figures.scene import Scene
 from levitune.inputs.settings_file import read_toml, validate
@@ -84,7 +85,7 @@ def analyze(
     # Threads change the order of sums, and a run's inferrer has one.
     with threadpool_limits(1):
         if path.is_dir():
-            campaign, scene = _from_run(run := Run(path), given, origin, seed)
+            campaign, scene = _from_run(run := Run(path), given, origin, seed, say)
             for damage in find_damage(run):
                 say(describe(run, damage))
         else:
@@ -94,7 +95,7 @@ def analyze(
 
 
 def _from_run(
-    run: Run, given: dict[str, Any], origin: str | Path, seed: int | None
+    run: Run, given: dict[str, Any], origin: str | Path, seed: int | None, say: Say
 ) -> tuple[Campaign, Scene]:
     if not run.completed:
         raise InputError(f"the run in {run.path} has not completed an experiment yet")
@@ -111,7 +112,7 @@ def _from_run(
     progress.rules = kind.settings.stop
     # What was expected of each experiment, and learnt from it, holds for the run's settings only.
     history = run.conclusions if kind.settings == own.settings and progress.seed == run.seed else []
-    observations = run.observations()
+    observations = observations_of(run, own, say)
     for cycle, observation in enumerate(observations):
         if cycle < len(history):
             then = history[cycle]

@@ -72,7 +72,9 @@ class _End:
             # the first large frame, and leave half a message on the socket.
             sent: Any = self._socket.send_multipart(frames, flags=zmq.DONTWAIT)
             sent.result()
-        except zmq.ZMQError:
+        except zmq.ZMQError as error:
+            if error.errno not in (zmq.EAGAIN, zmq.EHOSTUNREACH):  # more than an absent peer
+                log.warning("message could not be sent", reason=str(error))
             return False
         return True
 

@@ -8,7 +8,7 @@ from pydantic import Field, field_validator, model_validator
 
 from levitune.base.errors import InputError
 from levitune.bayes.contract import Observation, Science, Setting, Unusable
-from levitune.experiments.kind import ActorSpec, Bench, Kind, Prepared, Simulated
+from levitune.experiments.kind import ActorSpec, Bench, Derived, Kind, Prepared, Simulated
 from levitune.experiments.levitation.sequence import hold_release_probe
 from levitune.experiments.levitation.simulated_rig import (
     CAMERA_DRIVER,
@@ -23,6 +23,7 @@ from levitune.instruments import messages as ask
 from levitune.instruments.settings import CameraSettings, GeneratorSettings
 from levitune.levitation.pace import FALL_RATE_HZ
 from levitune.levitation.settings import CellSettings
+from levitune.records import layout
 from levitune.vision.settings import Tracking
 
 MAX_RECORDING_BYTES = 8 << 30
@@ -103,6 +104,7 @@ class Levitation(Kind[LevitationSettings]):
         "camera.serial",
         "camera.timeout_s",
     )
+    raw_files = (layout.FRAMES, layout.FRAME_TIMES)
 
     def science(self) -> Science[Any]:
         from levitune.levitation.methods import cell_science
@@ -158,9 +160,6 @@ class Levitation(Kind[LevitationSettings]):
         if simulated := generator.driver == GENERATOR_DRIVER:
             begin = BeginExperiment(completed=bench.completed, elapsed_s=bench.elapsed_s)
             await bench.call(RIG, begin)
-        tracking = self.settings.tracking.for_method(self.settings.method)
-        # Sizes compare between experiments only at one diameter, so the first estimate stays.
-        diameter_px = tracking.diameter_px or bench.previous.get("diameter_px")
 
         def stage(name: str) -> None:
             bench.stage(name)
@@ -170,7 +169,7 @@ class Levitation(Kind[LevitationSettings]):
         acquired = await hold_release_probe(
             bench.call,
             setting | {"amplitude_vpp": generator.amplitude_vpp},
-            tracking.model_copy(update={"diameter_px": diameter_px}),
+            self._tracking_after(bench.previous),
             (self.settings.generator or _SIMULATED_GENERATOR).max_on_s,
             stage,
         )
@@ -187,10 +186,24 @@ class Levitation(Kind[LevitationSettings]):
     async def attach(self, bench: Bench) -> None:
         await bench.call("tracker", ask.SaveRecording(folder=str(bench.folder)))
 
+    def derive(self, folder: Path, setting: Setting, previous: Setting) -> Derived:
+        from levitune.experiments.levitation.tracked_recording import track_again
+
+        recording = track_again(folder, self._tracking_after(previous))
+        if recording.tracks.diameter_px != setting.get("diameter_px"):  # another version's estimate
+            recording = track_again(folder, self._tracking_after(setting))
+        return Derived(recording.table(), recording.preview())
+
     def bytes_per_experiment(self) -> int:
         search = self.settings.search
         frames = search.frames + FALL_RATE_HZ * (search.release_s or _USUAL_RELEASE_S)
         return int(frames * self.settings.frame_bytes)
+
+    def _tracking_after(self, previous: Setting) -> Tracking:
+        """Sizes compare between experiments only at one diameter, so the first estimate stays."""
+        tracking = self.settings.tracking.for_method(self.settings.method)
+        diameter_px = tracking.diameter_px or previous.get("diameter_px")
+        return tracking.model_copy(update={"diameter_px": diameter_px})
 
 
 def read_levitation_plan(

@@ -1,6 +1,6 @@
 """A recording's files in the run directory."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -8,21 +8,29 @@ import numpy as np
 import tifffile
 from numpy.typing import NDArray
 
-from levitune.records.files import whole_file, write_table
+from levitune.base.values import Floats
+from levitune.records.files import Damaged, damage_reported, read_table, whole_file, write_table
+from levitune.records.layout import FRAME_TIMES, FRAMES
 from levitune.records.preview import Mark, Preview
 from levitune.vision.results import Survey
 
 _CLASSIC_TIFF_BYTES = 2**32 - 2**26
+_COLUMNS = {"frame": "int64", "time_s": "float64"}
+_PROVISIONAL = "provisional_time_s"
 
 
 def write_frames(
-    folder: Path, images: Sequence[NDArray[Any]], time_s: Sequence[float], pixel_um: float | None
+    folder: Path,
+    images: Sequence[NDArray[Any]],
+    time_s: Floats,
+    provisional_s: Floats,
+    pixel_um: float | None,
 ) -> None:
     """An OME-TIFF that holds each frame's time, and the same times as a table."""
-    about: dict[str, Any] = {"axes": "TYX", "Plane": {"DeltaT": list(time_s)}}
+    about: dict[str, Any] = {"axes": "TYX", "Plane": {"DeltaT": time_s.tolist()}}
     if pixel_um:
         about |= {"PhysicalSizeX": pixel_um, "PhysicalSizeY": pixel_um}
-    with whole_file(folder / "frames.tif") as file:
+    with whole_file(folder / FRAMES) as file:
         tifffile.imwrite(
             file,
             iter(images),
@@ -33,9 +41,24 @@ def write_frames(
             bigtiff=len(images) * images[0].nbytes > _CLASSIC_TIFF_BYTES,
             metadata=about,
         )
-    write_table(
-        folder / "frames.csv", {"frame": np.arange(len(time_s)), "time_s": np.array(time_s)}
-    )
+    times = {"frame": np.arange(len(time_s)), "time_s": time_s, _PROVISIONAL: provisional_s}
+    write_table(folder / FRAME_TIMES, times)
+
+
+def read_times(folder: Path) -> tuple[Floats, Floats]:
+    """Final and provisional. Format 1 kept only the final ones, which then stand for both."""
+    try:
+        times = read_table(folder / FRAME_TIMES, _COLUMNS | {_PROVISIONAL: "float64"})
+    except Damaged:
+        times = read_table(folder / FRAME_TIMES, _COLUMNS)
+    return times["time_s"], times.get(_PROVISIONAL, times["time_s"])
+
+
+def read_frames(folder: Path, count: int) -> Iterator[NDArray[Any]]:
+    with damage_reported(path := folder / FRAMES), tifffile.TiffFile(path) as stack:
+        if not 0 < len(stack.pages) == count:
+            raise Damaged(path, f"it has {len(stack.pages)} frames, and {FRAME_TIMES} has {count}")
+        yield from (page.asarray() for page in stack.pages)
 
 
 def preview_of(image: NDArray[Any], seen: Survey, pixel_um: float | None) -> Preview:
