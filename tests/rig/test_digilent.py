@@ -19,7 +19,7 @@ def device(monkeypatch):
     device = SimpleNamespace(handle=1, name="Analog Discovery 2", serial_number=BASE["resource"])
     device.open = device.close = lambda: None
     device.running, device.output, held = True, {}, {("enable", 2): 1}
-    limits = {"amplitude": 5.0, "frequency": 12e6}
+    device.limits = limits = {"amplitude": 5.0, "frequency": 12e6}
 
     def configure(handle, channel, start):
         device.output, device.running = dict(held), device.running if start == 3 else bool(start)
@@ -63,7 +63,16 @@ def test_an_experiment_drives_a_plain_sine_of_half_the_peak_to_peak_amplitude(de
 
 
 def test_a_clipped_amplitude_and_a_load_of_50_ohms_are_refused(device):
-    with pytest.raises(InstrumentError, match="reads 10 Vpp, not the 12 Vpp"):
+    with pytest.raises(InstrumentError, match=r"reads 10\.0 Vpp, not the 12 Vpp"):
         drive_at(12).start()
     with pytest.raises(ValueError, match="open circuit"):
         GeneratorSettings(**BASE | {"load": "50"}, amplitude_vpp=1, max_amplitude_vpp=1)
+
+
+def test_a_small_amplitude_gets_no_allowance_for_rounding_and_a_clipped_frequency_is_named(device):
+    device.limits["amplitude"] = 0.0496
+    with pytest.raises(InstrumentError, match=r"reads 0\.0992 Vpp, not the 0\.1 Vpp"):
+        drive_at(0.1).start()
+    device.limits["frequency"] = 2e6
+    with pytest.raises(InstrumentError, match=r"reads 2000000\.0; check that search\.band_hz"):
+        drive_at(0.05).start()

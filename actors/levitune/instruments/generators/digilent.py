@@ -1,10 +1,10 @@
 """The waveform generator of a Digilent Analog Discovery, through dwfpy and WaveForms."""
 
-import math
 from contextlib import suppress
 from typing import Any
 
 from levitune.instruments.clock import Clock, HostClock
+from levitune.instruments.generators.readback import checked_amplitude, checked_frequency
 from levitune.instruments.interfaces import InstrumentError
 from levitune.instruments.settings import GeneratorSettings
 
@@ -51,25 +51,14 @@ class DigilentGenerator:
         channel.setup("sine", amplitude=wanted_vpp / 2, offset=0.0, symmetry=50.0)
         channel.idle = self._dwf.AnalogOutputIdle.OFFSET
         channel.configure(start=False)
-        amplitude_vpp = 2 * float(channel.nodes[0].amplitude)
-        if not math.isclose(amplitude_vpp, wanted_vpp, rel_tol=5e-3):
-            raise InstrumentError(
-                f"the generator's amplitude reads {amplitude_vpp:g} Vpp, not the {wanted_vpp:g} "
-                "Vpp that was set; keep generator.amplitude_vpp within its range"
-            )
-        return amplitude_vpp
+        advice = "keep generator.amplitude_vpp within its range"
+        return checked_amplitude(2 * float(channel.nodes[0].amplitude), wanted_vpp, advice)
 
     def tune(self, frequency_hz: float) -> float:
         self._channel.nodes[0].frequency = frequency_hz
         if self._on:
             self._channel.apply()
-        found_hz = float(self._channel.nodes[0].frequency)
-        if not math.isclose(found_hz, frequency_hz, rel_tol=1e-5):
-            raise InstrumentError(
-                f"the generator was set to {frequency_hz:.1f} Hz but reads {found_hz:.1f}; "
-                "check that search.band_hz is within its range"
-            )
-        return found_hz
+        return checked_frequency(float(self._channel.nodes[0].frequency), frequency_hz)
 
     def switch(self, on: bool) -> None:
         if self._channel is None:

@@ -7,6 +7,7 @@ from collections import deque
 from levitune.instruments.clock import Clock, HostClock
 from levitune.instruments.generators.commands import FAMILIES, Commands, Control
 from levitune.instruments.generators.families import family_of, model_of
+from levitune.instruments.generators.readback import checked_amplitude, checked_frequency
 from levitune.instruments.generators.visa import Link, NoReply
 from levitune.instruments.interfaces import InstrumentError
 from levitune.instruments.settings import GeneratorSettings
@@ -25,8 +26,7 @@ _WORDS: dict[str, float | str] = {
 _LONGEST_ERROR_QUEUE = 64
 _UNKNOWN_COMMAND = re.compile(r"-(1\d\d|241)\b")  # a command error, or hardware missing
 _IN_TURN = 6
-_FREQUENCY_TOLERANCE = 1e-5  # some models report six or seven digits
-_AMPLITUDE_TOLERANCE = 5e-3
+_ROUNDING_VPP = 1e-3
 
 
 def meaning(text: str) -> float | str:
@@ -89,7 +89,7 @@ class ScpiGenerator:
     def tune(self, frequency_hz: float) -> float:
         found = self._set(self._table().frequency, f"{frequency_hz:.3f}")
         self._frequency_hz = frequency_hz
-        found_hz = self._checked_frequency(found, "check that search.band_hz is within its range")
+        found_hz = checked_frequency(found, frequency_hz)
         self._raise_errors()
         return found_hz
 
@@ -116,7 +116,7 @@ class ScpiGenerator:
             raise InstrumentError(f"the generator's output was switched by hand; {touched}")
         if commands.load:
             self._check_load(self._recall(commands.load))
-        self._checked_frequency(self._recall(commands.frequency), touched)
+        checked_frequency(self._recall(commands.frequency), self._frequency_hz, touched)
         return self._checked_amplitude(self._recall(commands.amplitude), touched)
 
     def close(self) -> None:
@@ -189,21 +189,7 @@ class ScpiGenerator:
             )
 
     def _checked_amplitude(self, found: float | str, advice: str) -> float:
-        wanted = self._settings.amplitude_vpp
-        if isinstance(found, str) or abs(found - wanted) > _AMPLITUDE_TOLERANCE * wanted + 1e-3:
-            raise InstrumentError(
-                f"the generator's amplitude reads {found} Vpp, not the {wanted:g} Vpp that was "
-                f"set; {advice}"
-            )
-        return found
-
-    def _checked_frequency(self, found: float | str, advice: str) -> float:
-        wanted = self._frequency_hz
-        if isinstance(found, str) or abs(found - wanted) > _FREQUENCY_TOLERANCE * wanted:
-            raise InstrumentError(
-                f"the generator was set to {wanted:.1f} Hz but reads {found}; {advice}"
-            )
-        return found
+        return checked_amplitude(found, self._settings.amplitude_vpp, advice, _ROUNDING_VPP)
 
     def _drain_errors(self) -> list[str]:
         errors: list[str] = []
