@@ -1,4 +1,4 @@
-"""Writers for the layouts of Micro-Manager and Nikon, which no library here writes."""
+"""Writers for the layouts of Micro-Manager, Nikon and Zeiss, which no library here writes."""
 
 import struct
 import uuid
@@ -103,3 +103,24 @@ def _item(name, value):
     if isinstance(value, str):
         return head + f"{value}\0".encode("utf-16le")
     return head + struct.pack("<I" if kind == 3 else "<d", value)
+
+
+def attach_czi_stamps(path, times_s):
+    """Append a thumbnail, the time stamps and the list of both, as segments of a CZI file."""
+    stamps = struct.pack(f"<ii{len(times_s)}d", 8 + 8 * len(times_s), len(times_s), *times_s)
+    attachments = (b"JPG", b"Thumbnail", bytes(50)), (b"CZTIMS", b"TimeStamps", stamps)
+
+    def segment(name, content):
+        padded = content + bytes(-len(content) % 32)
+        return struct.pack("<16sqq", name, len(padded), len(content)) + padded
+
+    data, entries = bytearray(path.read_bytes()), b""
+    for kind, name, content in attachments:
+        entry = struct.pack("<2s10xqi16s8s80s", b"A1", len(data), 0, uuid.uuid4().bytes, kind, name)
+        data += segment(
+            b"ZISRAWATTACH", struct.pack("<i12x128s112x", len(content), entry) + content
+        )
+        entries += entry
+    struct.pack_into("<q", data, 32 + struct.calcsize("<4i16s16siqqi"), len(data))
+    data += segment(b"ZISRAWATTDIR", struct.pack("<i252x", len(attachments)) + entries)
+    path.write_bytes(data)

@@ -6,7 +6,7 @@ import imageio.v3 as iio
 import numpy as np
 import pytest
 import tifffile
-from tests.vision.microscope_files import write_micromanager, write_nd2
+from tests.vision.microscope_files import attach_czi_stamps, write_micromanager, write_nd2
 from tests.vision.painted import write_cine, write_video
 
 from levitune.base.errors import InputError
@@ -214,6 +214,20 @@ def test_czi(tmp_path):
         read(path)
     assert_film(read(path, position="1", channel="GFP"), FILMS[1, :, 1])
     assert_cut_is_named(path)
+
+
+def test_czi_time_stamps_come_before_the_rate_and_show_a_dropped_frame(tmp_path):
+    czi = pytest.importorskip("pylibCZIrw.czi")
+    with czi.create_czi(str(path := tmp_path / "a.czi")) as file:
+        for t, c in np.ndindex(FILMS.shape[1:3]):
+            file.write(FILMS[0, t, c], plane={"T": t, "C": c})
+    times_s = np.delete(np.arange(21), 7) * 0.0213
+    attach_czi_stamps(path, 5021.37 + times_s)
+    found = read(path, 40, channel="1")
+    assert_film(found, FILMS[0, :, 1], times_s)
+    assert found[2].dropped == 1
+    attach_czi_stamps(path, times_s[:-1])
+    assert_film(read(path, 40, channel="1"), FILMS[0, :, 1], TIMES)
 
 
 def test_hdf5(tmp_path):
