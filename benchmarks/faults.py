@@ -22,7 +22,7 @@ from tests.runtime.harness import SMALL_RIG, Lab, undisturbed_result
 
 from levitune import api
 
-EXPERIMENTS, FAULTS_IN_A_RUN = 12, 12
+EXPERIMENTS, FAULTS_IN_A_RUN = 12, 30
 ROLES = {
     "levitation": ["rig", "generator", "camera", "tracker", "inferrer", "designer"],
     "toy": ["source", "meter", "inferrer", "designer"],

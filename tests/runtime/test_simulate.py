@@ -1,6 +1,7 @@
 """The whole loop on the simulated rig, through the command and the real actors."""
 
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -128,3 +129,7 @@ async def test_stored_frames_give_the_same_tracks_though_the_onset_came_late(run
     (tmp_path / "frames.csv").write_text("".join(row.rpartition(",")[0] + "\n" for row in rows))
     again = track_again(tmp_path, tracking).table()
     assert set(again["time_s"]) == set(tracked.table["time_s"])
+    for size in (100_000, 0):  # nor has it a checksum to show that the frames are cut
+        os.truncate(tmp_path / "frames.tif", size)
+        with pytest.raises(InputError, match=r"frames\.tif is damaged"):
+            track_again(tmp_path, tracking)

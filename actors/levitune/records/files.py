@@ -127,7 +127,8 @@ def reason(error: Exception) -> str:
 
 
 @contextmanager
-def damage_reported(path: Path) -> Iterator[None]:
+def damage_reported(path: Path, *garbled: type[Exception]) -> Iterator[None]:
+    """`garbled` are any errors of its own that the reading library raises."""
     try:
         yield
     except Damaged:
@@ -136,5 +137,5 @@ def damage_reported(path: Path) -> Iterator[None]:
         raise Damaged(path, "it is missing") from None
     except OSError as error:
         raise Damaged(path, f"it cannot be read ({reason(error)})") from None
-    except (ValueError, KeyError, EOFError, csv.Error, struct.error, zipfile.BadZipFile):
+    except (ValueError, KeyError, EOFError, csv.Error, struct.error, zipfile.BadZipFile, *garbled):
         raise Damaged(path, "it is cut short or garbled") from None

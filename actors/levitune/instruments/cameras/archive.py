@@ -1,5 +1,6 @@
 """A recording's files in the run directory."""
 
+import logging
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -17,6 +18,8 @@ from levitune.vision.results import Survey
 _CLASSIC_TIFF_BYTES = 2**32 - 2**26
 _COLUMNS = {"frame": "int64", "time_s": "float64"}
 _PROVISIONAL = "provisional_time_s"
+
+logging.getLogger("tifffile").addHandler(logging.NullHandler())  # damage is reported once
 
 
 def write_frames(
@@ -55,7 +58,10 @@ def read_times(folder: Path) -> tuple[Floats, Floats]:
 
 
 def read_frames(folder: Path, count: int) -> Iterator[NDArray[Any]]:
-    with damage_reported(path := folder / FRAMES), tifffile.TiffFile(path) as stack:
+    with (
+        damage_reported(path := folder / FRAMES, tifffile.TiffFileError),
+        tifffile.TiffFile(path) as stack,
+    ):
         if not 0 < len(stack.pages) == count:
             raise Damaged(path, f"it has {len(stack.pages)} frames, and {FRAME_TIMES} has {count}")
         yield from (page.asarray() for page in stack.pages)
