@@ -24,3 +24,8 @@ def compiled_helper(function: Function) -> Function:
     cache, and a first run would differ from the next in the last digit.
     """
     return cast(Function, numba.njit(fastmath=False, error_model="numpy")(function))
+
+
+def compiled_inline(function: Function) -> Function:
+    """For a helper whose sums must be reordered. It is compiled once, as part of its caller."""
+    return cast(Function, numba.njit(inline="always")(function))

@@ -10,7 +10,7 @@ have loops of their own, so that the compiler can vectorise all the others.
 
 import numpy as np
 
-from levitune.base.compiled import compiled
+from levitune.base.compiled import compiled, compiled_inline
 from levitune.base.values import Floats
 from levitune.vision.formats.source import Pixels
 
@@ -50,7 +50,7 @@ def fit_windows(
             profiles[i, k] = spline[k + 1]
 
 
-@compiled
+@compiled_inline
 def _mend(window: Pixels, x: float, y: float, disc: Floats, count: int, limit: float) -> bool:
     """Give the fitted value to lone pixels far from it. What optics draw is wider than a pixel."""
     mended, residuals = False, disc[_VALUE]
@@ -62,7 +62,7 @@ def _mend(window: Pixels, x: float, y: float, disc: Floats, count: int, limit: f
     return mended
 
 
-@compiled
+@compiled_inline
 def _gather(
     window: Pixels, state: Floats, radius: float, knot: float, disc: Floats, rings: Pixels
 ) -> int:
@@ -90,7 +90,7 @@ def _gather(
     return count
 
 
-@compiled
+@compiled_inline
 def _equations(disc: Floats, rings: Pixels, count: int, moments: Floats, normal: Floats) -> None:
     """The spline's banded normal equations, from sums of powers of f, the place within a ring.
 
@@ -139,7 +139,7 @@ def _equations(disc: Floats, rings: Pixels, count: int, moments: Floats, normal:
         normal[k + 2, 3] += cv
 
 
-@compiled
+@compiled_inline
 def _solve(normal: Floats, spline: Floats) -> None:
     """Eliminate down the band. Row 0 stands for the mirror image of the first coefficient."""
     size = len(normal) - 2
@@ -160,7 +160,7 @@ def _solve(normal: Floats, spline: Floats) -> None:
     spline[0] = spline[1]
 
 
-@compiled
+@compiled_inline
 def _evaluate(disc: Floats, rings: Pixels, count: int, spline: Floats) -> None:
     """The spline at each pixel, and its slope per knot spacing."""
     parts, models, slopes = disc[_PART], disc[_MODEL], disc[_SLOPE]
@@ -172,7 +172,7 @@ def _evaluate(disc: Floats, rings: Pixels, count: int, spline: Floats) -> None:
         models[p], slopes[p] = middle[k] + 0.5 * (f * (rise + slope) - rise), slope
 
 
-@compiled
+@compiled_inline
 def _recentre(
     disc: Floats, count: int, radius: float, knot: float, level: float, state: Floats, power: Floats
 ) -> tuple[bool, bool]:
