@@ -15,6 +15,8 @@ import numpy as np
 from levitune.base.errors import InputError
 from levitune.base.values import Arrays, Value
 
+_GARBLED = ValueError, KeyError, EOFError, csv.Error, struct.error, zipfile.BadZipFile
+
 
 class Damaged(InputError):
     """A stored file is missing, cut short or changed."""
@@ -137,5 +139,5 @@ def damage_reported(path: Path, *garbled: type[Exception]) -> Iterator[None]:
         raise Damaged(path, "it is missing") from None
     except OSError as error:
         raise Damaged(path, f"it cannot be read ({reason(error)})") from None
-    except (ValueError, KeyError, EOFError, csv.Error, struct.error, zipfile.BadZipFile, *garbled):
+    except _GARBLED + garbled:
         raise Damaged(path, "it is cut short or garbled") from None
