@@ -1,5 +1,6 @@
 """What the loop needs from any kind of experiment, and what it gets back."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Protocol, Self, TypeVar, runtime_checkable
@@ -14,7 +15,7 @@ Setting = dict[str, float]
 
 Summary = TypeVar("Summary")
 
-_LEVELS = np.array([0.05, 0.5, 0.95])
+_LEVELS = 0.05, 0.5, 0.95
 
 
 @dataclass(frozen=True)
@@ -42,9 +43,15 @@ class Estimate(Value):
     @classmethod
     def of(cls, samples: Floats) -> Self:
         # As `np.quantile` does, at a fifth of its cost, which counts in a quick cycle.
-        ordered, last = np.sort(samples, axis=None), np.size(samples) - 1
-        q05, median, q95 = np.interp(_LEVELS * last, np.arange(last + 1.0), ordered).tolist()
-        return cls(median=median, sd=float(ordered.std()), q05=q05, q95=q95)
+        ordered, quantiles = np.sort(samples, axis=None), []
+        for level in _LEVELS:
+            below, beyond = divmod(level * (len(ordered) - 1), 1)
+            low = ordered.item(int(below))
+            quantiles.append(low + beyond * (ordered.item(int(below) + 1) - low) if beyond else low)
+        q05, median, q95 = quantiles
+        steps = ordered - ordered.sum() / len(ordered)
+        sd = math.sqrt(np.square(steps).sum() / len(steps))
+        return cls(median=median, sd=sd, q05=q05, q95=q95)
 
 
 def estimates(draws: Arrays) -> dict[str, Estimate]:

@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from levitune.base.compiled import compiled
 from levitune.base.values import Floats, Indices, Mask
 from levitune.bayes.mixture import Mixture
 from levitune.bayes.sampling.proposals import Straightened
@@ -21,7 +22,7 @@ MEMORY = 0.25
 
 _ROUNDS_PER_FIT = 6
 _SHORT_BUDGET = 20  # rounds, which are too few to pay for a better fit
-_FEW_JUMPS = 0.3
+_FEW_JUMPS, _HARDLY_ANY_JUMPS = 0.3, 0.1
 _STRAIGHTER_NATS = 0.3
 _STUCK = 0.6
 _DRIFT_SD = 3.5
@@ -64,7 +65,11 @@ class Particles:
         The `spare_rounds` are only for particles that drift, or that lie along a curved ridge.
         """
         adapting = rounds + spare_rounds > _SHORT_BUDGET
-        self.drifting, made, tried = True, 0, False
+        self.drifting, made = True, 0
+        # A test for curvature costs as much as ten rounds, and a step as much as one. On the way,
+        # where no spare rounds hang on them, they pay only if the jumps get nowhere.
+        passing = adapting and self.heat < 1 and not spare_rounds
+        slow, few_jumps = (_STUCK, _HARDLY_ANY_JUMPS) if passing else (memory, _FEW_JUMPS)
         while self.drifting or self.memory > memory:
             left = rounds + spare_rounds * (self.drifting or self.curved) - made
             if left <= 0:
@@ -83,7 +88,7 @@ class Particles:
                 self.memory = np.count_nonzero(stayed) / len(stayed)
                 if self.memory <= memory:
                     break
-                if np.count_nonzero(jumped) < _FEW_JUMPS * len(jumped):
+                if np.count_nonzero(jumped) < few_jumps * len(jumped):
                     self._step(proposals)
             else:
                 self.memory *= _correlation(start, self._state(), stayed)
@@ -93,8 +98,8 @@ class Particles:
             if adapting and self.memory <= memory:
                 # The fit is level along a ridge, so particles that spread show only at its ends.
                 self.drifting |= _has_drifted(start, self._state(), [0.03, 0.5, 0.97])
-            if adapting and not self.curved and self.memory > (_STUCK if tried else memory):
-                tried, self.curved = True, self._is_curved()
+            if adapting and not self.curved and self.memory > slow:
+                slow, self.curved = _STUCK, self._is_curved()
 
     def _is_curved(self) -> bool:
         """Does a density fitted to one half foresee the other better if it is straightened?"""
@@ -104,7 +109,7 @@ class Particles:
         return bool(gains.clip(-10, 10).mean() > _STRAIGHTER_NATS)
 
     def _state(self) -> Floats:
-        return np.vstack([self.z.T, self.gain])
+        return np.concatenate([self.z.T, self.gain[None]])
 
     def _fitted(self, points: Floats, curved: bool) -> _Proposal:
         if curved:
@@ -156,9 +161,7 @@ class Particles:
         density = base + self.heat * gain
         threshold = self.base + self.heat * self.gain - self.rng.standard_exponential(len(base))
         accepted = density + log_hastings > threshold
-        np.copyto(self.z, proposed, where=accepted[:, None])
-        for old, new in ((self.base, base), (self.gain, gain), (self.fit, fit)):
-            np.copyto(old, new, where=accepted)
+        _take_over(accepted, (self.z, self.base, self.gain, self.fit), (proposed, base, gain, fit))
         return accepted, density
 
     def _evaluate(self, z: Floats) -> tuple[Floats, Floats, Floats]:
@@ -169,6 +172,17 @@ class Particles:
         return base, fit + prior - base, fit
 
 
+@compiled
+def _take_over(accepted: Mask, held: tuple[Floats, ...], proposed: tuple[Floats, ...]) -> None:
+    """Both hold the coordinates (n, d), and three arrays (n,)."""
+    (z, base, gain, fit), (new_z, new_base, new_gain, new_fit) = held, proposed
+    for n in range(len(accepted)):
+        if accepted[n]:
+            base[n], gain[n], fit[n] = new_base[n], new_gain[n], new_fit[n]
+            for i in range(z.shape[1]):
+                z[n, i] = new_z[n, i]
+
+
 def _correlation(start: Floats, now: Floats, among: Mask) -> float:
     """In the row that has changed least, from how far the chosen particles have moved."""
     moved = np.square(now - start) @ among / among.sum()
@@ -177,9 +191,18 @@ def _correlation(start: Floats, now: Floats, among: Mask) -> float:
 
 def _has_drifted(before: Floats, after: Floats, levels: list[float]) -> bool:
     """In equilibrium, moves leave the same share of each row above its former quantiles."""
-    count, shares = before.shape[1], np.array(levels)
-    ranks = (shares * count).astype(np.intp)
-    cuts = np.partition(before, ranks)[:, ranks, None]
-    change = np.mean(after[:, None] > cuts, axis=2) - np.mean(before[:, None] > cuts, axis=2)
-    # Both shares scatter, and resampling has left copies.
-    return bool(np.any(np.abs(change) > _DRIFT_SD * np.sqrt(4 * shares * (1 - shares) / count)))
+    return _shares_differ(np.sort(before), np.ascontiguousarray(after), np.array(levels))
+
+
+@compiled
+def _shares_differ(ordered: Floats, after: Floats, levels: Floats) -> bool:
+    rows, count = ordered.shape
+    for level in levels:
+        for row in range(rows):
+            cut, change = ordered[row, int(level * count)], 0
+            for n in range(count):
+                change += int(after[row, n] > cut) - int(ordered[row, n] > cut)
+            # Both shares scatter, and resampling has left copies.
+            if abs(change) > _DRIFT_SD * math.sqrt(4 * level * (1 - level) * count):
+                return True
+    return False

@@ -1,12 +1,7 @@
-"""The posterior's local maxima, from an optimiser that owes nothing to the sampler.
-
-Many starts climb at once by Newton's method. Each takes its finite differences along the axes of
-its own last Hessian, so that a ridge a million times longer than it is wide looks round.
-"""
+"""The posterior's local maxima, from an optimiser that owes nothing to the sampler."""
 
 import math
 from dataclasses import dataclass
-from functools import cache
 from typing import Self
 
 import numpy as np
@@ -14,21 +9,17 @@ from scipy.special import chdtri
 
 from levitune.base.values import Floats, Indices, Mask
 from levitune.bayes.mixture import Mixture
+from levitune.bayes.sampling.climb import climb
 from levitune.bayes.sampling.target import Population, Target, log_prior
 
 _MAX_STARTS = 2048
 _FIRST_STARTS = 32
 _POOL = 8  # prior draws for each start
 _MAX_CLIMBED = 6_000_000  # evaluations, after which no further starts are made
-_MAX_STEPS = 40
-_STRIDES = np.array([3, 1, 0.4, 0.1, 0.02])
-_DIFFERENCE = 0.01  # of a standard deviation
-_LEVEL = 1e-7  # nats still to gain, at a peak
 _UNSEEN_SHARE = 0.1
 _VISITS, _TWIN_STARTS = 12, 512
 _WEIGHED_DRAWS = 128
 _MAX_WEIGHED = 64
-_POINTS_AT_ONCE = 1 << 16
 
 
 @dataclass(frozen=True)
@@ -45,23 +36,26 @@ class Peaks:
     def find(cls, target: Target, rng: np.random.Generator, known: Floats, fewest: int = 0) -> Self:
         """Climb from the prior, and from `known` points, until few starts find anything new."""
         ends: list[tuple[Floats, Floats, Floats, Mask]] = []
-        made = spent = 0
+        made, spent, count = 0, 0, _FIRST_STARTS
         while True:
-            count = max(3 * made, _FIRST_STARTS)
             starts = _starts(target, rng, count)
             if not made:
                 starts[-len(known) :] = known
-            z, heights, frames, reached, evaluations = _climb(target, starts)
+            z, heights, frames, reached, evaluations = climb(target, starts)
             ends.append((z, heights, frames, reached))
             made, spent = made + count, spent + evaluations
             peaks = cls._distinct(*(np.concatenate(part) for part in zip(*ends, strict=True)))
-            # A twin of the heaviest peak, as when two lines swap, may be as hard to find.
-            seen = peaks.visits[:1].sum() >= _VISITS or not peaks.reached[:1].all()
-            enough = (
-                made >= fewest and peaks.unseen <= _UNSEEN_SHARE and (seen or made >= _TWIN_STARTS)
-            )
-            if enough or made >= _MAX_STARTS or 4 * spent > _MAX_CLIMBED:
+            count = 3 * made
+            if made >= fewest and peaks.unseen <= _UNSEEN_SHARE:
+                # A twin of the heaviest peak, as when two lines swap, may be as hard to find.
+                visits = int(peaks.visits[:1].sum())
+                if visits >= _VISITS or not peaks.reached[:1].all() or made >= _TWIN_STARTS:
+                    return peaks
+                needed = made * (_VISITS - visits) // max(visits, 1)
+                count = min(count, _FIRST_STARTS + needed)
+            if made >= _MAX_STARTS or 4 * spent > _MAX_CLIMBED:
                 return peaks
+            count = min(count, _MAX_STARTS - made)
 
     @classmethod
     def _distinct(cls, z: Floats, heights: Floats, frames: Floats, reached: Mask) -> Self:
@@ -126,65 +120,3 @@ def _starts(target: Target, rng: np.random.Generator, count: int) -> Floats:
     ranked = np.argsort(-target.fit(pool))
     chosen = np.concatenate([ranked[: count // 2], rng.choice(ranked, count - count // 2)])
     return pool.take(chosen, axis=0)
-
-
-@cache
-def _stencil(size: int) -> Floats:
-    eye, (first, second) = np.eye(size), np.triu_indices(size, 1)
-    both = eye[first] + eye[second]
-    return np.vstack([eye, -eye, both, -both])
-
-
-def _climb(target: Target, starts: Floats) -> tuple[Floats, Floats, Floats, Mask, int]:
-    """Where each start ends, its height and frame, whether that is a peak, and the evaluations."""
-    count, size = starts.shape
-
-    def heights_at(points: Floats) -> Floats:
-        flat = points.reshape(-1, size)
-        parts = range(0, len(flat), _POINTS_AT_ONCE)
-        found = [target.log_posterior(flat[at : at + _POINTS_AT_ONCE]) for at in parts]
-        return np.concatenate(found).reshape(points.shape[:-1])
-
-    z, heights, frames = (
-        starts.copy(),
-        heights_at(starts),
-        np.tile(0.1 * np.eye(size), (count, 1, 1)),
-    )
-    reached, active, spent = np.zeros(count, dtype=bool), np.flatnonzero(np.isfinite(heights)), 0
-    for _ in range(_MAX_STEPS):
-        if not len(active):
-            break
-        here, height, frame = z[active], heights[active], frames[active]
-        # Far below a peak, rounding would swamp a small difference.
-        h = np.maximum(_DIFFERENCE, 1e-5 * np.sqrt(np.abs(height)))[:, None]
-        around = heights_at(here[:, None] + h[..., None] * (_stencil(size) @ frame.mT))
-        rises = np.where(np.isfinite(around), around - height[:, None], -h)
-        slope, curvature = _derivatives(rises.clip(-1e100, 1e100), h, size)
-        values, axes = np.linalg.eigh(-curvature)
-        rescale = axes / np.sqrt(np.maximum(np.abs(values), 0.1))[:, None]
-        # No axis is longer than the prior's.
-        rescale /= np.maximum(np.linalg.norm(frame @ rescale, axis=1), 1)[:, None]
-        frames[active], slope = frame @ rescale, (slope[:, None] @ rescale)[:, 0]
-        step = (frames[active] @ slope[..., None])[..., 0]
-        step /= np.maximum(np.linalg.norm(step, axis=1, keepdims=True), 1)
-        tried = here[:, None] + _STRIDES[:, None] * step[:, None]
-        found = heights_at(tried)
-        best = np.arange(len(active)), found.argmax(axis=1)
-        better = found[best] > height
-        z[active[better]], heights[active[better]] = tried[best][better], found[best][better]
-        settled = np.abs(np.linalg.slogdet(rescale)[1]) < 0.5
-        reached[active] = settled & (np.square(slope).sum(axis=1) < 2 * _LEVEL)
-        spent += around.size + found.size
-        active = active[~reached[active] & (better | ~settled)]
-    return z, heights, frames, reached, spent
-
-
-def _derivatives(rises: Floats, h: Floats, size: int) -> tuple[Floats, Floats]:
-    """Central differences, from the rises at the points of the stencil."""
-    first, second = np.triu_indices(size, 1)
-    ahead, behind, across, back = np.split(rises, [size, 2 * size, 2 * size + len(first)], axis=1)
-    along = ahead + behind
-    curvature = along[:, :, None] * np.eye(size)
-    mixed = (across + back - along[:, first] - along[:, second]) / 2
-    curvature[:, first, second] = curvature[:, second, first] = mixed
-    return (ahead - behind) / (2 * h), curvature / h[..., None] ** 2

@@ -96,7 +96,7 @@ def _fit_axis(column: Floats, basis: Floats) -> _Axis:
         weight = np.exp(-log_width @ basis)
         chosen, coefficients = _select(products * weight, column * weight, len(basis))
         rest = np.abs(column - coefficients @ products[chosen])
-        rest += 0.05 * np.median(rest * weight) / weight + 1e-15
+        rest += 0.05 * _median(rest * weight) / weight + 1e-15
         log_width = np.linalg.lstsq(basis.T, np.log(rest))[0]
         # A slope within chance of zero would only add noise.
         log_width[1:] *= np.abs(log_width[1:]) * basis[1:].std(axis=1) > 3 / math.sqrt(len(column))
@@ -105,6 +105,12 @@ def _fit_axis(column: Floats, basis: Floats) -> _Axis:
             break
     used = terms[chosen]
     return _Axis(used[:, -max(used.any(axis=0).sum(), 1) :], coefficients, log_width)
+
+
+def _median(values: Floats) -> float:
+    """As numpy's, which takes several times as long for a few hundred."""
+    ordered, count = np.sort(values), len(values)
+    return float(ordered[(count - 1) // 2] + ordered[count // 2]) / 2
 
 
 @cache

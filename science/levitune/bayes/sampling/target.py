@@ -45,10 +45,12 @@ class Target:
 
     def evaluate(self, z: Floats) -> tuple[Arrays, Floats]:
         """The values and the log likelihood at coordinates (n, d)."""
-        inside = z.clip(-_LIMIT, _LIMIT)
+        beyond = len(z) and not -_LIMIT <= z.min() <= z.max() <= _LIMIT
+        inside = z.clip(-_LIMIT, _LIMIT) if beyond else z
         values = self.values(inside)
         fit = np.array(self.log_likelihood(values), dtype=float)
-        fit[np.flatnonzero(inside != z) // z.shape[1]] = -np.inf
+        if beyond:
+            fit[np.flatnonzero(inside != z) // z.shape[1]] = -np.inf
         return values, fit
 
     def fit(self, z: Floats) -> Floats:

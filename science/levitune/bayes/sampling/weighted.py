@@ -12,6 +12,7 @@ from levitune.bayes.mixture import Mixture
 from levitune.bayes.sampling.proposals import Blend
 from levitune.bayes.sampling.search import Search, allowed_gap
 from levitune.bayes.sampling.target import Population, Target, largest_power, resample, weigh
+from levitune.bayes.sampling.weights import shuffled_picks, weigh_quickly
 from levitune.bayes.smc import move
 
 FEWEST_EFFECTIVE = 2000
@@ -85,7 +86,7 @@ class Weighted:
 
     @cached_property
     def _weighed(self) -> tuple[Floats, float, float]:
-        return weigh(self.log_weights)
+        return weigh_quickly(self.log_weights)
 
     @property
     def effective(self) -> float:
@@ -101,18 +102,17 @@ class Weighted:
 
     def pick(self, count: int, rng: np.random.Generator) -> Indices:
         """Equally weighted draws, in random order."""
-        return rng.permutation(resample(self._weighed[0], count, rng))
+        return shuffled_picks(self._weighed[0], rng.random(count))
 
     def reweighted(self, latest: Target) -> Self | None:
         """Take in one more measurement. None if that raises a watched peak."""
-        watched = self.watched
+        watched, heaviest = self.watched, -math.inf
         if len(watched.log_mass):
-            watched = Watched(
-                watched.values, watched.log_mass + latest.log_likelihood(watched.values)
-            )
+            log_mass = watched.log_mass + latest.log_likelihood(watched.values)
+            watched, heaviest = Watched(watched.values, log_mass), log_mass.max()
         fit = latest.log_likelihood(self.values)
         new = replace(self, log_weights=self.log_weights + fit, watched=watched, latest=fit)
-        if not new.effective or np.any(watched.log_mass > new.log_evidence + _NOTABLE):
+        if not new.effective or heaviest > new.log_evidence + _NOTABLE:
             return None
         return new
 
@@ -156,9 +156,10 @@ class Weighted:
 
     def proposal(self, target: Target, rng: np.random.Generator) -> Blend:
         """A density close to this one. Where few draws are effective, it goes only part way."""
-        weights, _, effective = weigh(
-            largest_power(self.log_weights, _FITTED_SHARE) * self.log_weights
-        )
+        weights, _, effective = self._weighed
+        if effective < _FITTED_SHARE * len(weights):
+            power = largest_power(self.log_weights, _FITTED_SHARE)
+            weights, _, effective = weigh(power * self.log_weights)
         count = min(max(int(effective), _FEWEST_FITTED), _FITTED_DRAWS)
         fitted = self.z.take(resample(weights, count, rng), axis=0)
         shares = np.array([1 - _PRIOR_SHARE, _PRIOR_SHARE])
