@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+from scipy import special
 
 from levitune.api import Explorer, LogUniform, Model, Uniform
 
@@ -92,7 +93,10 @@ def certified(name, folder):
 
 
 def others(rng):
-    """Problems from the lab, with fresh truths and noise. Ranges marked "log" are log-uniform."""
+    """Problems from the lab, with fresh truths and noise. Ranges marked "log" are log-uniform.
+
+    They test the sampler only as long as it has not been tuned on them. Replace any that it is.
+    """
 
     def make(curve, ranges, truth, x, sd, *swaps):
         priors = [(LogUniform if len(r) > 2 else Uniform)(low=r[0], high=r[1]) for r in ranges]
@@ -101,70 +105,68 @@ def others(rng):
         twins = tuple(np.array(swap(*truth)) for swap in swaps)
         return Problem(curve, priors, LogUniform(low=1e-6, high=1e3), x, y, truth, twins)
 
-    def lorentz(x, height, centre, width):
-        return height / (1 + ((x - centre) / width) ** 2)
+    def line_at(x, centre, width):
+        return 1 / (1 + ((x - centre) / width) ** 2)
 
     span, log = np.linspace, "log"
     return {
-        "quintic": make(
-            lambda x, *b: sum(c * x**n for n, c in enumerate(b)),
-            [(-100, 100)] * 6, [1, -2, 3, 1, -0.5, 0.2], span(1, 2, 25), 1e-4,
+        "Cauchy glass": make(
+            lambda x, a, b, c: a + b / x**2 + c / x**4,
+            [(1, 3), (-1, 1), (-1, 1)], [1.5, 0.0042, 0.0001], span(0.55, 0.7, 16), 2e-6,
         ),
-        "two decays": make(
-            lambda x, a, k, b, q: a * np.exp(-k * x) + b * np.exp(-q * x),
-            [(0, 10), (0.01, 100, log)] * 2, [2, 0.7, 3, 2.5], span(0, 6, 40), 0.002,
-            lambda a, k, b, q: (b, q, a, k),
+        "thermistor": make(
+            lambda x, a, b, c: 1 / (a + b * np.log(x) + c * np.log(x) ** 3),
+            [(1e-4, 1e-2, log), (1e-5, 1e-3, log), (1e-9, 1e-5, log)], [1.1e-3, 2.4e-4, 9e-8],
+            np.geomspace(3e3, 3e4, 14), 0.002,
         ),
-        "Arrhenius": make(
-            lambda x, a, e: a * np.exp(-e / x),
-            [(1, 1e16, log), (1e3, 2e4)], [3e9, 6500], span(300, 330, 12), 0.005,
+        "Planck": make(
+            lambda x, a, t: a / x**5 / np.expm1(14388 / (x * t)),
+            [(1, 1e8, log), (300, 2e4, log)], [4e3, 2800], span(8, 14, 20), 1e-5,
         ),
-        "power law": make(
-            lambda x, a, p, c: a * x**p + c,
-            [(0.01, 100, log), (0.05, 4), (-50, 50)], [3, 0.5, 2], span(5, 10, 20), 0.001,
+        "beam waist": make(
+            lambda x, w, at, reach: w * np.sqrt(1 + ((x - at) / reach) ** 2),
+            [(0.1, 1e3, log), (-100, 20), (0.1, 1e3, log)], [25, -8, 6], span(20, 60, 17), 0.01,
         ),
-        "saturation": make(
-            lambda x, top, half: top * x / (half + x),
-            [(0.1, 1e4, log)] * 2, [50, 200], span(0.1, 3, 15), 0.001,
+        "knife edge": make(
+            lambda x, top, at, w, dark: dark + top * special.ndtr((x - at) / w),
+            [(0, 100), (0, 50), (0.01, 30, log), (-10, 10)], [7, 31, 0.9, 0.2],
+            span(0, 50, 70), 0.02,
         ),
-        "sine": make(
-            lambda x, a, b, f: a * np.sin(2 * np.pi * f * x) + b * np.cos(2 * np.pi * f * x),
-            [(-5, 5), (-5, 5), (0.1, 30)], [1, 0.6, 17], np.sort(rng.uniform(0, 10, 28)), 0.1,
+        "Fano": make(
+            lambda x, a, q, c, w: a * (q + (x - c) / w) ** 2 * line_at(x, c, w),
+            [(0.01, 100, log), (-10, 10), (0, 20), (0.02, 10, log)], [0.8, -1.7, 12, 0.5],
+            span(0, 20, 90), 0.02,
         ),
-        "ring-down": make(
-            lambda x, a, k, f, p: a * np.exp(-k * x) * np.cos(2 * np.pi * f * x + p),
-            [(0, 5), (0.01, 10, log), (1, 20), (-3, 3)], [2, 0.5, 9, 0.7], span(0, 3, 150), 0.05,
+        "driven mass": make(
+            lambda x, a, f, q: a / np.sqrt((f**2 - x**2) ** 2 + (f * x / q) ** 2),
+            [(1, 1e6, log), (10, 200), (1, 1e3, log)], [900, 60, 4], span(5, 35, 24), 1e-5,
         ),
-        "narrow line": make(
-            lambda x, h, c, w, base: base + lorentz(x, h, c, w),
-            [(0, 10), (0, 100), (0.05, 10, log), (-5, 5)], [2, 61, 0.3, 1], span(0, 100, 300), 0.05,
+        "fringes": make(
+            lambda x, a, k, w, base: base + a * np.cos(k * x) ** 2 * np.sinc(w * x) ** 2,
+            [(0, 10), (1, 25), (0.02, 3, log), (-2, 2)], [3, 13, 0.35, 0.1], span(-3, 3, 110), 0.05,
         ),
-        "doublet": make(
-            lambda x, a, c, b, d, w: lorentz(x, a, c, w) + lorentz(x, b, d, w),
-            [(0, 5), (-5, 5), (0, 5), (-5, 5), (0.1, 5, log)], [1, -0.4, 0.6, 0.4, 1],
-            span(-5, 5, 60), 0.002, lambda a, c, b, d, w: (b, d, a, c, w),
+        "rise and fall": make(
+            lambda x, a, k, q: a * (np.exp(-k * x) - np.exp(-q * x)) / (q - k),
+            [(0.1, 100, log), (0.01, 30, log), (0.01, 30, log)], [6, 0.4, 1.9],
+            span(0.1, 8, 26), 0.003, lambda a, k, q: (a, q, k),
         ),
-        "Hill": make(
-            lambda x, low, high, half, n: low + (high - low) / (1 + (half / x) ** n),
-            [(-10, 10), (0, 100), (0.01, 1e3, log), (0.2, 6)], [0.5, 9, 12, 1.5],
-            np.geomspace(0.3, 10, 18), 0.005,
+        "Gompertz": make(
+            lambda x, top, lag, rate: top * np.exp(-lag * np.exp(-rate * x)),
+            [(1, 1e5, log), (0.1, 50), (0.005, 5, log)], [300, 6, 0.2], span(0, 6, 19), 0.005,
         ),
-        "stretched": make(
-            lambda x, a, tau, beta, c: c + a * np.exp(-((x / tau) ** beta)),
-            [(0, 20), (0.01, 1e3, log), (0.1, 2), (-5, 5)], [3, 4, 0.6, 0.3],
-            span(0.2, 5, 31), 3e-4,
+        "Langevin": make(
+            lambda x, top, k, slope: top * (1 / np.tanh(k * x) - 1 / (k * x)) + slope * x,
+            [(0.1, 1e3, log), (0.05, 50, log), (-20, 20)], [12, 1.4, -0.3],
+            span(0.1, 2, 22), 2e-4,
         ),
-        "diode": make(
-            lambda x, a, leak, r: a * np.log1p(x / leak) + r * x,
-            [(0.01, 0.2), (1e-15, 1e-5, log), (0, 50)], [0.045, 2e-11, 3],
-            np.geomspace(1e-4, 1e-2, 14), 1e-5,
+        "Morse": make(
+            lambda x, depth, a, at, c: c + depth * np.expm1(-a * (x - at)) ** 2,
+            [(0.1, 100, log), (0.1, 5), (0.2, 4), (-50, 50)], [4.7, 1.9, 0.74, -4],
+            span(0.9, 1.6, 21), 1e-4,
         ),
-        "kink": make(
-            lambda x, a, b, c, at: a + b * x + c * np.maximum(x - at, 0),
-            [(-20, 20)] * 3 + [(0, 10)], [1, 0.5, 2, 7.5], span(0, 10, 45), 0.01,
-        ),
-        "circle": make(
-            lambda x, top, c, r: top - r + np.sqrt(r**2 - (x - c) ** 2),
-            [(-10, 10), (-10, 10), (15, 1e4, log)], [1, 4, 120], span(-1, 1, 21), 1e-4,
+        "two lines": make(
+            lambda x, a, c, w, b, d, v: a * line_at(x, c, w) + b * line_at(x, d, v),
+            [(0, 10), (0, 30), (0.1, 10, log)] * 2, [3, 9, 2.5, 0.7, 19, 0.6],
+            span(0, 30, 80), 0.02, lambda a, c, w, b, d, v: (b, d, v, a, c, w),
         ),
     }  # fmt: skip

@@ -2,8 +2,9 @@
 
 python -m benchmarks.model_pace FOLDER [--campaigns N] [--seed S]
 
-FOLDER holds the package optbayesexpt, which runs with its defaults and 50,000 particles. Both meet
-the same truths and the same noise. Times are CPU time, without the first cycle, which sets up.
+FOLDER holds the package optbayesexpt, which runs with 50,000 particles and its compiled likelihood:
+with its defaults, and with its quickest utility. All meet the same truths and the same noise. Times
+are CPU time, without the first cycle, which sets up.
 """
 
 import argparse
@@ -14,6 +15,7 @@ import time
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from scipy import stats
@@ -57,12 +59,14 @@ CASES = {
 }
 
 
+def priors_of(case):
+    return {name: Uniform(low=low, high=high) for name, (low, high) in case.ranges.items()}
+
+
 def ours(case, truth, noise, seed):
     """The estimates, their sds, and the time at the end of each cycle."""
-    priors = {name: Uniform(low=low, high=high) for name, (low, high) in case.ranges.items()}
-    model = Model(
-        priors=priors, candidates=case.candidates, predict=case.curve, noise_sd=case.noise_sd
-    )
+    outcome = {"predict": case.curve, "noise_sd": case.noise_sd}
+    model = Model(priors=priors_of(case), candidates=case.candidates, **outcome)
     explorer, clock = Explorer(model, seed=seed), []
     for error in noise:
         setting = explorer.ask()
@@ -72,7 +76,7 @@ def ours(case, truth, noise, seed):
     return draws.mean(axis=0), draws.std(axis=0), clock
 
 
-def theirs(case, truth, noise, seed):
+def theirs(case, truth, noise, seed, **options):
     from optbayesexpt import OptBayesExpt
 
     rng, clock = np.random.default_rng(seed), []
@@ -82,6 +86,7 @@ def theirs(case, truth, noise, seed):
         tuple(case.candidates.values()),
         prior,
         (),
+        **options,
     )
     peer.rng = rng
     for error in noise:
@@ -91,36 +96,70 @@ def theirs(case, truth, noise, seed):
     return peer.mean(), peer.std(), clock
 
 
+SIDES = {
+    "levitune": ours,
+    "optbayesexpt": theirs,
+    "its quickest": partial(theirs, utility_method="max_min", n_draws=2),
+}
+
+
 def drawn(case, count, rng):
     truth = {name: rng.uniform(low, high) for name, (low, high) in case.ranges.items()}
     return truth, rng.normal(0, case.noise_sd, count), int(rng.integers(2**31))
 
 
 def compare(name, case, campaigns, rng):
-    seconds, errors, scores = np.zeros((2, campaigns)), [[], []], [[], []]
+    ms = np.empty((len(SIDES), campaigns))
+    errors, sds = np.empty((2, len(SIDES), campaigns, len(case.ranges)))
     for n in range(campaigns):
         truth, noise, seed = drawn(case, MEASUREMENTS, rng)
-        for side, run in enumerate((ours, theirs)):
-            mean, sd, clock = run(case, truth, noise, seed)
-            seconds[side, n] = np.diff(clock).mean()
-            errors[side].append(np.abs(mean - list(truth.values())))
-            scores[side].append(errors[side][-1] / sd)
-    each = 1e3 * seconds.mean(axis=1)
-    middle = 1e3 * np.median(seconds, axis=1)
-    print(
-        f"{name}: {each[0]:.2f} ms a cycle against {each[1]:.2f}, {each[1] / each[0]:.2f} times as "
-        f"fast; in the median campaign {middle[0]:.2f} against {middle[1]:.2f}"
-    )
-    for what, both in (("error", errors), ("posterior sd", np.divide(errors, scores))):
-        logs = np.log(np.divide(*both)).mean(axis=1)
-        low, ratio, high = np.exp(logs.mean() + np.array([-1.645, 0, 1.645]) * stats.sem(logs))
-        print(f"  {what} over the peer's: {ratio:.2f} ({low:.2f} to {high:.2f})")
-    for side, who in enumerate(("levitune", "optbayesexpt")):
-        held, lost = np.mean(np.less(scores[side], 1.645)), np.sum(np.max(scores[side], 1) > 5)
+        for side, run in enumerate(SIDES.values()):
+            mean, sds[side, n], clock = run(case, truth, noise, seed)
+            ms[side, n] = 1e3 * np.diff(clock).mean()
+            errors[side, n] = np.abs(mean - list(truth.values()))
+    print(name)
+    for side, who in enumerate(SIDES):
+        scores = errors[side] / sds[side]
         print(
-            f"  {who}: median errors {np.median(errors[side], axis=0).round(4)}; {held:.0%} within "
-            f"1.645 sd; {lost} of {campaigns} campaigns over 5 sd off"
+            f"  {who}: {ms[side].mean():.2f} ms a cycle ({np.median(ms[side]):.2f} in the median "
+            f"campaign); {np.mean(scores < 1.645):.0%} within 1.645 sd; "
+            f"{np.sum(scores.max(axis=1) > 5)} of {campaigns} campaigns over 5 sd off"
         )
+        if not side:
+            continue
+        print(f"    levitune is {ms[side].mean() / ms[0].mean():.2f} times as fast")
+        for what, each in (("error", errors), ("posterior sd", sds)):
+            logs = np.log(each[0] / each[side]).mean(axis=1)
+            low, ratio, high = np.exp(logs.mean() + np.array([-1.645, 0, 1.645]) * stats.sem(logs))
+            print(f"    its {what} over the peer's: {ratio:.2f} ({low:.2f} to {high:.2f})")
+
+
+def variants(case, rng):
+    """The dip in the slower ways that it may be used."""
+
+    def counted(**given):
+        return (1 / case.noise_sd**2) * case.curve(**given)
+
+    normal = {"predict": case.curve, "noise_sd": case.noise_sd}
+    ways = {
+        "with the checks and the table of candidates, as in a run": normal,
+        "one setting at a time": normal | {"predict": lambda x, **b: case.curve(float(x), **b)},
+        "with scipy's Poisson likelihood": {
+            "log_likelihood": lambda value, **b: stats.poisson.logpmf(value, counted(**b)),
+            "simulate": lambda rng, **b: rng.poisson(counted(**b)),
+        },
+    }
+    for way, outcome in ways.items():
+        truth, _, seed = drawn(case, 0, rng)
+        model = Model(priors=priors_of(case), candidates=case.candidates, **outcome)
+        explorer, clock = Explorer(model, seed=seed), []
+        for _ in range(MEASUREMENTS):
+            setting = explorer.ask()
+            explorer.tell(setting, model.observe(setting, truth, rng).table["value"])
+            if outcome is normal:
+                _ = explorer.results
+            clock.append(time.process_time())
+        print(f"dip, {way}: {1e3 * np.diff(clock).mean():.1f} ms a cycle")
 
 
 def growth(name, case, campaigns, rng):
@@ -144,12 +183,14 @@ def main():
     warnings.filterwarnings("ignore", module="optbayesexpt")
     print(f"seed {options.seed}")
     rng = np.random.default_rng(options.seed)
-    for run in (ours, theirs):  # imports and compiled code
-        run(CASES["dip"], *drawn(CASES["dip"], 40, rng))
+    for case in CASES.values():  # imports and compiled code
+        for run in SIDES.values():
+            run(case, *drawn(case, 40, rng))
     for name, case in CASES.items():
         compare(name, case, options.campaigns, rng)
     for name, case in CASES.items():
         growth(name, case, max(options.campaigns // 15, 1), rng)
+    variants(CASES["dip"], rng)
 
 
 if __name__ == "__main__":

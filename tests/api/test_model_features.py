@@ -148,6 +148,93 @@ def test_the_best_of_many_candidates_is_found_even_if_it_stands_alone():
     assert Explorer(line(candidates={"x": gains})).ask() == {"x": 1.6}
 
 
+def test_a_large_grid_is_screened_in_single_precision_and_fitted_in_double():
+    cells = {np.dtype("f4"): 0, np.dtype("f8"): 0}
+
+    def predict(x, slope, level):
+        cells[slope.dtype] += np.size(x) * slope.size
+        return level + slope * x
+
+    explorer = Explorer(line(predict=predict, candidates={"x": np.linspace(0, 3, 5000)}))
+    assert explorer.ask() == {"x": 3}
+    assert cells[np.dtype("f4")] > 10 * cells[np.dtype("f8")]
+    explorer.tell({"x": 1 / 3}, 0.7, sd=1e-9)
+    draws = explorer.results.samples
+    assert (draws["level"] + draws["slope"] / 3 - 0.7).abs().max() < 6e-9
+
+
+def double_only(slope):
+    if slope.dtype != float:
+        raise TypeError("no matching definition")
+    return slope
+
+
+@pytest.mark.parametrize(
+    ("offset", "mean", "signal"),
+    [
+        (7e9, 0, lambda slope: slope),
+        (0, 7e9, lambda slope: slope - 7e9),
+        (0, 0, lambda slope: slope + 1e9 - 1e9),
+        (0, 0, lambda slope: slope * 1e-30 * 1e-30 * 1e30 * 1e30),
+        (0, 0, double_only),
+    ],
+)
+def test_a_model_that_single_precision_would_spoil_gets_the_same_choice(offset, mean, signal):
+    model = line(
+        priors={"slope": Normal(mean=mean, sd=1)},
+        candidates={"x": offset + np.arange(1000)},
+        predict=lambda x, slope: signal(slope) / (1 + (x - offset - 613) ** 2),
+    )
+    assert Explorer(model).ask() == {"x": offset + 613}
+
+
+def counts(**changes):
+    given = {
+        "priors": {"rate": Distribution(stats.gamma(20, scale=0.2))},
+        "candidates": {"gate": [0.1, 1, 10, 100]},
+        "log_likelihood": lambda value, gate, rate: stats.poisson.logpmf(value, rate * gate),
+        "simulate": lambda rng, gate, rate: rng.poisson(rate * gate),
+    }
+    return Model(**{**given, **changes})
+
+
+@pytest.mark.parametrize("gate_of", [lambda gate: gate, float])
+def test_the_information_in_many_counts_matches_a_sum_and_takes_few_evaluations(gate_of):
+    cells = []
+
+    def log_likelihood(value, gate, rate):
+        cells.append((fit := stats.poisson.logpmf(value, rate * gate_of(gate))).size)
+        return fit
+
+    model, gates = counts(log_likelihood=log_likelihood), np.array([0.1, 1, 10, 100])
+    rates = stats.gamma(20, scale=0.2).ppf((np.arange(1000) + 0.5) / 1000)
+    chances = stats.poisson.pmf(np.arange(1000), gates[:, None, None] * rates[:, None])
+    exact = stats.entropy(chances.mean(axis=1), axis=1) - stats.entropy(chances, axis=2).mean(1)
+    cells.clear()
+    found = [model.outcome.weigh(model.candidates, {"rate": rates}, n, None) for n in range(10)]
+    assert np.mean(found, axis=0) == pytest.approx(exact, rel=0.06)
+    assert sum(cells) <= 10 * 4 * 20 * 1000
+
+
+def test_the_cross_check_finds_a_peak_that_a_whole_search_missed():
+    """Only from the last 2% of the prior does a slope lead to it, and particles leave that."""
+    model = Model(
+        priors=dict.fromkeys("ab", Normal(mean=0, sd=1)),
+        candidates={"x": [0]},
+        log_likelihood=lambda value, a, b: (
+            np.where(a > 2.05, 25 - ((a - 2.5) ** 2 + b**2) / 1e-8, 0) + 0 * value
+        ),
+        simulate=lambda a: 0 * a,
+    )
+    explorers = [Explorer(model, seed=seed) for seed in range(6)]
+    for explorer in explorers:
+        explorer.tell({"x": 0}, 0)
+    missed = next(each for each in explorers if each.results.summary["median"]["a"] < 2)
+    failed = {check.name: check for check in missed.cross_check().checks if not check.passed}
+    assert "missed, at a=2.5" in failed["optimiser"].message
+    assert "result" in failed
+
+
 @pytest.mark.parametrize("spread", [0.05, 1, 8, 3000])
 @pytest.mark.parametrize("unknown_noise", [False, True])
 def test_expected_information_matches_quadrature(spread, unknown_noise):
@@ -286,6 +373,9 @@ def test_a_likelihood_gets_complex_values_whole():
             "not a ndarray; for draws from a prior, use Samples",
         ),
         (lambda: Distribution(stats.poisson(3)), "discrete"),
+        (lambda: Distribution(stats.norm([0, 1, 2], 1)), "an array of them"),
+        (lambda: line(priors=Explorer(line()).results), "give their .samples"),
+        (lambda: Explorer(line()).tell({"x": 1}, 2, sd="a"), "an sd must be a number"),
         (lambda: Distribution(stats.beta), "with its numbers"),
         (lambda: Distribution(stats.norm(0, -1)), "invalid numbers"),
         (lambda: Uniform(2, 1), r"Uniform\(low=2, high=1\): low \(2\) must be below"),
@@ -318,6 +408,26 @@ def test_a_likelihood_gets_complex_values_whole():
 def test_what_cannot_be_used_is_refused_with_the_cause(attempt, cause):
     with pytest.raises(InputError, match=cause):
         attempt()
+
+
+def test_scipys_newer_distributions_are_priors_too():
+    prior = Distribution(stats.Normal(mu=3, sigma=2))
+    assert prior.from_normal(np.array([-1.0, 2])) == pytest.approx([1, 7])
+
+
+def test_a_measurement_that_the_likelihood_rules_out_is_named():
+    explorer = Explorer(counts())
+    for value in (3, 4, 2, 3, 1.5, 3):
+        explorer.tell({"gate": 1}, value)
+    with pytest.raises(InputError, match="calls measurement 5 impossible"):
+        explorer.ask()
+
+
+def test_printed_results_keep_the_digits_of_a_narrow_line():
+    priors = {"line_hz": Normal(mean=6_834_682_610.9, sd=0.1), "slope": Normal(mean=-5, sd=0.1)}
+    printed = str(Explorer(line(priors=priors, predict=lambda slope: slope)).results)
+    medians = [float(row.split()[1]) for row in printed.splitlines()[1:]]
+    assert medians == pytest.approx([6_834_682_610.9, -5], abs=0.02, rel=0)
 
 
 def test_an_uncertainty_of_zero_is_a_failed_measurement():

@@ -1,7 +1,7 @@
 """Ask and tell, for a user's own model in a script or a notebook."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -22,6 +22,9 @@ from levitune.bayes.user_model.model import Model
 from levitune.bayes.user_model.science import ModelScience
 from levitune.figures.scene import Scene
 from levitune.inputs.settings_file import reject_unknown, validate
+
+if TYPE_CHECKING:
+    from levitune.bayes.crosscheck import CrossCheck
 
 
 class _Brief:
@@ -118,6 +121,14 @@ class Explorer:
         return Results(
             Scene("custom", settings, result, posterior, proposal, observations, history)
         )
+
+    def cross_check(self) -> "CrossCheck":
+        """Test the sampler, as ``levitune analyze --cross-check`` does for a run."""
+        from levitune.bayes.crosscheck import cross_check  # scikit-learn is slow to import
+
+        campaign = self._campaign
+        rng = stage_rng(campaign.progress.seed, campaign.progress.completed, "cross-check")
+        return cross_check(self._science.target(campaign.summaries), rng, campaign.posterior())
 
     def _conclude_in_full(self) -> tuple[Posterior, Proposal]:
         campaign, science = self._campaign, self._science

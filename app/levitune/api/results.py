@@ -9,6 +9,7 @@ from levitune.base.errors import InputError
 from levitune.bayes.campaign import Campaign
 from levitune.bayes.contract import Estimate, Findings, Observation, Posterior
 from levitune.bayes.progress import Result
+from levitune.figures.quantities import digits_of
 from levitune.figures.scene import Scene
 from levitune.figures.wording import failed_check
 
@@ -55,7 +56,11 @@ class Exports:
         return data
 
     def __repr__(self) -> str:
-        table = "No estimates." if self.summary.empty else self.summary.to_string()
+        # pandas would round a narrow line at 6.8 GHz to the nearest kilohertz.
+        estimates = {**self.findings.parameters, **self.findings.derived}
+        rows = [digits_of(estimate) for estimate in estimates.values()]
+        shown = _frame(rows, list(estimates), list(Estimate.model_fields))
+        table = shown.to_string().replace("−", "-") if rows else "No estimates."
         failed = [f"{failed_check(c)} {c.message}" for c in self.findings.checks if not c.passed]
         return "\n".join([table, *failed, *self._notes()])
 

@@ -70,11 +70,16 @@ class Rounded:
 
 def rounded(name: str, estimate: Estimate) -> Rounded:
     shown = quantity(name, estimate.median)
-    values = [v / shown.scale for v in (estimate.median, estimate.sd, estimate.q05, estimate.q95)]
+    return Rounded(shown.title, shown.suffix, *digits_of(estimate, shown.scale))
+
+
+def digits_of(estimate: Estimate, scale: float = 1.0) -> list[str]:
+    """The median, sd and interval, to the second digit of the sd."""
+    values = [v / scale for v in (estimate.median, estimate.sd, estimate.q05, estimate.q95)]
     # A heavy tail inflates the standard deviation, and the interval must keep its digits.
     width = min(values[1], (values[3] - values[2]) / 2) or abs(values[0]) * 1e-4 or 1.0
     place = math.floor(math.log10(width)) - 1
-    return Rounded(shown.title, shown.suffix, *(_to_place(value, place) for value in values))
+    return [_to_place(value, place) for value in values]
 
 
 def number(value: float, digits: int = 4, *, zeros: bool = False) -> str:

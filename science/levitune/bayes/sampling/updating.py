@@ -11,6 +11,7 @@ from typing import Generic, TypeVar
 
 import numpy as np
 
+from levitune.base.errors import InputError
 from levitune.bayes.sampling.search import search
 from levitune.bayes.sampling.target import Target
 from levitune.bayes.sampling.weighted import FEWEST_EFFECTIVE, Weighted
@@ -72,10 +73,25 @@ class Updater(Generic[Measurement]):
         target, rng = self._target(self._told[:count]), stage_rng(self.seed, count, "search")
         if not count:
             return Weighted.of_prior(target, rng)
-        start = None
         # Tempering cannot soften a hard limit, but fewer measurements can.
-        if np.isfinite(target.fit(target.draw(_TRIED, rng))).mean() < _POSSIBLE_SHARE:
-            earlier = self._begin(count // 2)
-            later = earlier.reweighted(self._target(self._told[count // 2 : count]))
-            start = (later if later and later.effective > 3 else earlier).proposal(target, rng)
-        return Weighted.of_search(search(target, rng, start), target, rng)
+        if np.isfinite(target.fit(target.draw(_TRIED, rng))).mean() >= _POSSIBLE_SHARE:
+            return Weighted.of_search(search(target, rng), target, rng)
+        earlier = self._begin(count // 2)
+        later = earlier.reweighted(self._target(self._told[count // 2 : count]))
+        start = (later if later and later.effective > 3 else earlier).proposal(target, rng)
+        try:
+            return Weighted.of_search(search(target, rng, start), target, rng)
+        except InputError:
+            self._name_the_impossible(earlier, range(count // 2, count))
+            raise
+
+    def _name_the_impossible(self, earlier: Weighted, later: range) -> None:
+        possible = np.isfinite(earlier.log_weights)
+        for n in later:
+            fit = self._target(self._told[n : n + 1]).log_likelihood(earlier.values)
+            possible &= np.isfinite(fit)
+            if not possible.any():
+                raise InputError(
+                    f"the model calls measurement {n + 1} impossible, for every draw that the "
+                    "priors and any earlier measurements allow; check its value, and the likelihood"
+                ) from None

@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtr
 
+from levitune.base.compiled import compiled
 from levitune.base.errors import InputError
-from levitune.base.values import Arrays, Floats
+from levitune.base.values import Arrays, Floats, Indices
 from levitune.bayes.contract import Setting
 from levitune.bayes.information import divergences
 from levitune.bayes.user_model.calls import Numbers, UserFunction, count_of, row_of, take
@@ -18,6 +19,7 @@ from levitune.bayes.user_model.outcome import blocks, of_the_same_kind
 
 _MOST_PAIRINGS = 100_000  # of data with draws, for one setting
 _PAIRED_VALUES_AT_ONCE = 1 << 21
+_FEWEST_STRATA, _MOST_STRATA = 10, 20
 _REPLICAS_IN_ALL = 200_000
 _FEWEST_CHECKED_DRAWS, _COUNTED_DRAWS = 200, 2000
 
@@ -122,11 +124,36 @@ class AnyOutcome:
         return -np.log(np.maximum(np.exp(-nats) - 1 / count_of(draws), 1e-9))
 
     def weigh(self, settings: Arrays, draws: Arrays, seed: int, sd: float | None) -> Floats:
-        rows = range(count_of(settings))
-        return np.array([self._information(row_of(settings, row), draws, seed) for row in rows])
+        count = count_of(draws)
+        strata = min(max(math.isqrt(count), _FEWEST_STRATA), _MOST_STRATA)
+        rng, nats = np.random.default_rng(seed), np.empty(count_of(settings))
+        start = rng.bit_generator.state
+        for block in blocks(len(nats), count * strata):
+            single: dict[int, Floats] = {}
+            for row in range(*block.indices(len(nats))):
+                rng.bit_generator.state, setting = start, row_of(settings, row)
+                data = self.simulate(setting, draws, rng)
+                if data.shape[1] == 1 and data.dtype.kind != "c":
+                    single[row] = data[:, 0]
+                else:
+                    nats[row] = self._information(setting, draws, data)
+            if rows := list(single):
+                data = np.array(list(single.values()))
+                nats[rows] = self._stratified(take(settings, rows), draws, data, strata)
+        return nats
 
-    def _information(self, setting: Setting, draws: Arrays, seed: int) -> float:
-        data = self.simulate(setting, draws, np.random.default_rng(seed))
+    def _stratified(self, settings: Arrays, draws: Arrays, data: Floats, strata: int) -> Floats:
+        """For one real value, `data` (settings, draws). Values that lie close teach alike."""
+        order = np.argsort(data, axis=1, kind="stable")
+        rows, ranks, shares = _strata(np.take_along_axis(data, order, axis=1), strata)
+        sources = order[rows, ranks]
+        pairings = self._fits(take(settings, rows), data[rows, sources, None], draws)
+        own = pairings[np.arange(len(rows)), sources]
+        if np.isinf(own[worst := np.argmin(own)]):
+            raise self._impossible(row_of(settings, rows[worst]), draws, sources[worst])
+        return np.asarray(np.bincount(rows, shares * divergences(pairings)), dtype=float)
+
+    def _information(self, setting: Setting, draws: Arrays, data: Numbers) -> float:
         # Repeated outcomes pay for far more draws.
         distinct, which = np.unique(
             data, axis=0 if data.shape[1] > 1 else None, return_inverse=True
@@ -140,26 +167,30 @@ class AnyOutcome:
         pairings = np.concatenate([self._at(setting, draws, chunk) for chunk in chunks])
         own = pairings[which, np.arange(len(which))]
         if np.isinf(own).any():
-            problem = "gave a value that log_likelihood calls impossible,"
-            raise self.source.fault(problem, setting, draws, int(np.argmin(own)))
+            raise self._impossible(setting, draws, int(np.argmin(own)))
         return float(divergences(pairings)[which].mean())
 
+    def _impossible(self, setting: Setting, draws: Arrays, row: int) -> InputError:
+        problem = "gave a value that log_likelihood calls impossible,"
+        return self.source.fault(problem, setting, draws, row)
+
     def _sum(self, settings: Arrays, values: Numbers, repeats: Floats, draws: Arrays) -> Floats:
-        count = count_of(draws)
-        total = np.zeros(count)
-        for rows in blocks(len(values), count * values.shape[1]):
-            some, seen = take(settings, rows), values[rows]
-            terms = self._density.at_once(some, draws, value=seen)
-            if (
-                terms is not None
-                and terms.shape[:2] == (len(seen), count)
-                and terms.max() < math.inf
-            ):
-                fits = terms.sum(axis=2)
-            else:
-                fits = np.array([self._at(row_of(some, n), draws, y) for n, y in enumerate(seen)])
+        total = np.zeros(count_of(draws))
+        for rows in blocks(len(values), len(total) * values.shape[1]):
+            fits = self._fits(take(settings, rows), values[rows], draws)
             total += np.einsum("s,sd->d", repeats[rows], fits)
         return total
+
+    def _fits(self, settings: Arrays, values: Numbers, draws: Arrays) -> Floats:
+        """The log likelihood (rows, draws) of each row of values, at its own setting."""
+        terms = self._density.at_once(settings, draws, value=values)
+        shape = len(values), count_of(draws)
+        if terms is not None and terms.shape[:2] == shape and terms.max() < math.inf:
+            return np.asarray(terms[..., 0] if terms.shape[2] == 1 else terms.sum(axis=2))
+        places = np.column_stack(list(settings.values()))
+        starts = np.flatnonzero(np.diff(places, axis=0, prepend=np.nan).any(axis=1))
+        parts = zip(starts, np.split(values[:, None], starts[1:]), strict=True)
+        return np.concatenate([self._at(row_of(settings, int(n)), draws, y) for n, y in parts])
 
     def _at(self, setting: Setting, draws: Arrays, values: Numbers) -> Floats:
         """`values` broadcasts against (draws, values), and its last axis is summed over."""
@@ -172,3 +203,29 @@ class AnyOutcome:
             raise self._density.misshapen(result, wanted, setting, draws)
         self._density.require(result < math.inf, result, setting, draws)
         return np.asarray(result.sum(axis=-1))
+
+
+@compiled
+def _strata(ordered: Floats, most: int) -> tuple[Indices, Indices, Floats]:
+    """Group each row's sorted values, most finely in the tails, and never part equal ones.
+
+    Returns the row of each group, its middle rank and its share. Few values are each a group.
+    """
+    count = ordered.shape[1]
+    rows, ranks = np.empty(len(ordered) * most, np.intp), np.empty(len(ordered) * most, np.intp)
+    shares, made = np.empty(len(rows)), 0
+    for row, values in enumerate(ordered):
+        distinct = 1
+        for n in range(1, count):
+            distinct += values[n] != values[n - 1]
+        first, equal_from, group = 0, 0, -1
+        for end in range(1, count + 1):
+            if end < count and values[end] == values[equal_from]:
+                continue
+            place = math.acos(1 - (equal_from + end) / count) / math.pi
+            stratum = equal_from if distinct <= most else int(most * place)
+            if stratum != group:
+                first, group, made = equal_from, stratum, made + 1
+            rows[made - 1], ranks[made - 1] = row, (first + end) // 2
+            shares[made - 1], equal_from = (end - first) / count, end
+    return rows[:made], ranks[:made], shares[:made]

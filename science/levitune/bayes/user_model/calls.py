@@ -15,6 +15,8 @@ from levitune.bayes.contract import Setting
 Numbers = NDArray[Any]
 """Real or complex."""
 
+_OUTER, _INNER = np.s_[:, None, None], np.s_[:, None]
+
 
 def describe(values: Mapping[str, Any]) -> str:
     return ", ".join(f"{name}={float(value):.10g}" for name, value in values.items())
@@ -73,8 +75,12 @@ class UserFunction:
     def __call__(self, setting: Setting, draws: Arrays, **more: Any) -> Numbers:
         """Each parameter arrives as a column, so that it broadcasts against a row of values."""
         columns = {name: column[:, None] for name, column in draws.items()}
+        given = {**setting, **columns, **more}
+        wanted = {name: given[name] for name in self.taken if name in given}
         try:
-            return self._numbers({**setting, **columns, **more})
+            return self._numbers(
+                {name: x.copy() if isinstance(x, np.ndarray) else x for name, x in wanted.items()}
+            )
         except _UnfitResult as error:
             raise self.fault(str(error), setting, draws, 0) from None
         except Exception as error:
@@ -93,22 +99,25 @@ class UserFunction:
         if not self.broadcasts:
             return None
         shape = count_of(settings), count_of(draws) if draws else 1
-        given = {**{name: column[:, None] for name, column in settings.items()}, **more}
-        columns = {name: column[:, None] for name, column in draws.items()}
         # numpy is fastest with the longer axis inside.
-        swapped = shape[0] > shape[1]
-        outer, inner = (columns, given) if swapped else (given, columns)
+        swapped, arguments = shape[0] > shape[1], {}
+        for name in self.taken:
+            if name in draws:
+                arguments[name] = draws[name][_OUTER if swapped else _INNER].copy()
+            elif name in settings:
+                arguments[name] = settings[name][_INNER if swapped else _OUTER].copy()
+            elif name in more:
+                arguments[name] = (more[name] if swapped else more[name][:, None]).copy()
         try:
-            result = self._numbers({**{name: x[:, None] for name, x in outer.items()}, **inner})
+            result = self._numbers(arguments)
         except Exception:
             return None
         if result.ndim > 3:
             return None
-        result = result.reshape((1,) * (3 - result.ndim) + result.shape)
+        if result.ndim < 3:
+            result = result.reshape((1,) * (3 - result.ndim) + result.shape)
         result = result.swapaxes(0, 1) if swapped else result
-        return (
-            result if all(n in (1, m) for n, m in zip(result.shape, shape, strict=False)) else None
-        )
+        return result if len(result) in (1, shape[0]) and result.shape[1] in (1, shape[1]) else None
 
     def try_broadcasting(
         self, settings: Arrays, draws: Arrays, alone: Callable[[int, Arrays], Numbers], **more: Any
@@ -128,12 +137,10 @@ class UserFunction:
                 same = False
             self.broadcasts &= same
 
+    @np.errstate(all="ignore")
     def _numbers(self, arguments: Mapping[str, Any]) -> Numbers:
-        # Copies, since the function may change its arguments in place.
-        wanted = {name: arguments[name] for name in self.taken if name in arguments}
-        wanted = {name: x.copy() if isinstance(x, np.ndarray) else x for name, x in wanted.items()}
-        with np.errstate(all="ignore"):
-            given = self.function(**wanted)
+        """Arrays among the arguments are copies, since the function may change them in place."""
+        given = self.function(**arguments)
         if given is None:
             raise _UnfitResult("returned None")
         result = np.asarray(given)

@@ -1,7 +1,7 @@
 """The settings that a user's experiment can choose between."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
@@ -12,6 +12,7 @@ from levitune.base.values import Arrays, Floats
 
 MAX_CANDIDATES = 100_000
 _FEWEST_DIGITS, _TYPED_DIGITS = 4, 9
+_SINGLE_RANGE = 1e5  # of a size over a difference, which then keeps two of the seven digits
 
 
 def candidate_columns(candidates: Any) -> Arrays:
@@ -46,6 +47,22 @@ def digits_needed(column: Floats) -> int:
     sizes, gaps = np.maximum(np.abs(values[1:]), np.abs(values[:-1])), np.diff(values)
     apart = np.max(np.floor(np.log10(sizes)) - np.floor(np.log10(gaps))) + 2
     return int(np.clip(apart, _FEWEST_DIGITS, 16))
+
+
+def in_single(columns: Arrays, difference: Callable[[Floats], Any]) -> Arrays | None:
+    """In single precision, if that keeps the `difference` that matters in each column."""
+    for column in columns.values():
+        size = np.abs(column).max()
+        if size and not 1e-15 < size < min(_SINGLE_RANGE * difference(column), 1e15):
+            return None
+    return {name: column.astype(np.float32) for name, column in columns.items()}
+
+
+def finest_step(column: Floats) -> float:
+    """The smallest between two candidates, relative to their size and scaled to the largest."""
+    values = np.unique(column)
+    sizes = np.maximum(np.abs(values[1:]), np.abs(values[:-1]))
+    return float(np.min(np.diff(values) / sizes, initial=1.0) * np.abs(values).max())
 
 
 def _numbers(name: str, values: Any) -> Any:

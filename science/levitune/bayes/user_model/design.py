@@ -1,14 +1,17 @@
 """Choosing among a user's candidates: all are screened with a few draws, the best with many."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
+from levitune.base.errors import InputError
 from levitune.base.values import Arrays, Floats, Indices
 from levitune.bayes.contract import Proposal, Setting
 from levitune.bayes.information import BITS_PER_NAT
 from levitune.bayes.user_model.calls import Numbers, count_of, row_of, take
+from levitune.bayes.user_model.candidates import in_single
 from levitune.bayes.user_model.measurements import IMAGINARY
 from levitune.bayes.user_model.model import Model
 
@@ -19,6 +22,7 @@ _SCREENED = 300  # candidates; any more are first thinned out with fewer draws
 _SCREENING_DRAWS = 64
 _CELLS_THINNED = 50_000  # candidates × draws
 _FEWEST_DRAWS = 5
+_ROUNDING = 1e-3  # of the best candidate's information, that single precision may change
 _CELLS_TABULATED = 500_000
 _FEWEST_TABULATED_DRAWS = 100
 _BAND = {"predicted_q05": 0.05, "predicted_median": 0.5, "predicted_q95": 0.95}
@@ -67,27 +71,49 @@ class Designer:
 
     @cached_property
     def _finalists(self) -> tuple[Indices, Floats]:
-        """Those weighed in full, and their nats. Screening errs high, so it shows when to stop."""
-        candidates, rows = self.model.candidates, np.arange(len(self._costs))
-        if len(rows) <= 2 * _FINALISTS_AT_ONCE:
-            return rows, self._weigh(candidates, self.draws)
+        """Those weighed in full, and their nats."""
+        candidates = self.model.candidates
+        if len(self._costs) <= 2 * _FINALISTS_AT_ONCE:
+            return np.arange(len(self._costs)), self._weigh(candidates, self.draws)
+        many = len(self._costs) > _SCREENED and self.model.outcome.source.broadcasts
+        return (many and self._in_single_precision()) or self._narrow(candidates, self.draws)
+
+    def _in_single_precision(self) -> tuple[Indices, Floats] | None:
+        """Sines and exponentials are several times faster there. None if it is too coarse."""
+        candidates, draws = self.model.single_candidates, in_single(self.draws, _spread)
+        if candidates is None or draws is None:
+            return None
+        try:
+            rows, nats = self._narrow(candidates, draws)
+        except InputError:  # if the fault is the model's, it comes again
+            return None
+        best = int(np.argmax(nats / self._costs[rows]))
+        (exact,) = self._weigh(take(self.model.candidates, rows[best : best + 1]), self.draws)
+        return (rows, nats) if abs(nats[best] - exact) < _ROUNDING * exact else None
+
+    def _narrow(self, candidates: Arrays, draws: Arrays) -> tuple[Indices, Floats]:
+        """Screening errs high, so it shows when enough have been weighed."""
+        rows, costs = np.arange(len(self._costs)), self._costs
         if len(rows) > _SCREENED and self.model.outcome.source.broadcasts:
             count = min(max(_CELLS_THINNED // len(rows), _FEWEST_DRAWS), _SCREENING_DRAWS)
-            scores = self._screen(candidates, count) / self._costs
-            rows = np.sort(np.argpartition(-scores, _SCREENED)[:_SCREENED])
-        scores = self._screen(take(candidates, rows), _SCREENING_DRAWS) / self._costs[rows]
-        order = np.argsort(-scores, kind="stable")[:_MOST_FINALISTS]
-        rows, scores, nats = rows[order], scores[order], np.empty(0)
-        while (done := len(nats)) < len(rows):
-            batch = take(candidates, rows[done : done + _FINALISTS_AT_ONCE])
-            nats = np.concatenate([nats, self._weigh(batch, self.draws)])
-            if np.all(scores[len(nats) :] <= np.max(nats / self._costs[rows[: len(nats)]])):
+            scores = self._screen(candidates, draws, count) / costs
+            rows = np.sort(np.argpartition(scores, -_SCREENED)[-_SCREENED:])
+            candidates, costs = take(candidates, rows), costs[rows]
+        screened = self._screen(candidates, draws, _SCREENING_DRAWS)
+        order = np.argsort(-screened / costs, kind="stable")[:_MOST_FINALISTS]
+        weighed, best = [], -math.inf
+        for start in range(0, len(order), _FINALISTS_AT_ONCE):
+            batch = order[start : start + _FINALISTS_AT_ONCE]
+            if _less_its_error(screened[batch[0]]) / costs[batch[0]] <= best:
                 break
-        return rows[: len(nats)], nats
+            weighed.append(self._weigh(take(candidates, batch), draws))
+            best = max(best, (weighed[-1] / costs[batch]).max())
+        nats = np.concatenate(weighed)
+        return rows[order[: len(nats)]], nats
 
-    def _screen(self, settings: Arrays, count: int) -> Floats:
-        draws = take(self.draws, slice(count))
-        return self.model.outcome.screen(settings, draws, self.seed, self.expected_sd)
+    def _screen(self, settings: Arrays, draws: Arrays, count: int) -> Floats:
+        some = take(draws, slice(count))
+        return self.model.outcome.screen(settings, some, self.seed, self.expected_sd)
 
     def _weigh(self, settings: Arrays, draws: Arrays) -> Floats:
         return np.maximum(self.model.outcome.weigh(settings, draws, self.seed, self.expected_sd), 0)
@@ -101,6 +127,17 @@ class Designer:
         if self.model.cost is not None:
             table |= {"cost": costs.copy(), "bits_per_cost": table["expected_bits"] / costs}
         return table
+
+
+def _less_its_error(nats: float) -> float:
+    """A screened value less one standard error, as if it came from the draws' variance."""
+    return nats + math.expm1(-2 * nats) / math.sqrt(2 * _SCREENING_DRAWS)
+
+
+def _spread(draws: Floats) -> float:
+    """About one sd, of draws in random order."""
+    few = sorted(draws[:16].tolist())
+    return float(few[11] - few[4])
 
 
 def band_of(foreseen: Numbers) -> Arrays:

@@ -50,7 +50,7 @@ def observation_of(setting: Setting, columns: Arrays) -> Observation:
 
 
 def with_sd(observation: Observation, sd: Any) -> Observation:
-    column, count = _column(sd), len(observation.table["value"])
+    column, count = _column(sd, "an sd"), len(observation.table["value"])
     if np.iscomplexobj(column) or len(column) not in (1, count):
         raise InputError(f"sd must be one real number, or one for each of the {count} values")
     table = {**observation.table, "sd": np.broadcast_to(column, count).copy()}
@@ -71,11 +71,11 @@ def _number(name: str, given: Any) -> float:
     raise InputError(f"the setting '{name}' must be one real number, not {given!r:.80}")
 
 
-def _column(numbers: Any) -> Numbers:
+def _column(numbers: Any, what: str = "a measurement") -> Numbers:
     try:
         column = np.array(numbers, dtype=complex if np.iscomplexobj(numbers) else float, ndmin=1)
     except (TypeError, ValueError):
         column = np.empty(0)
     if numbers is None or column.ndim != 1 or not column.size:
-        raise InputError(f"a measurement must be a number or a flat list of them: {numbers!r:.80}")
+        raise InputError(f"{what} must be a number or a flat list of them: {numbers!r:.80}")
     return column

@@ -13,7 +13,7 @@ from levitune.bayes.priors import Prior
 from levitune.bayes.sampling.target import Target
 from levitune.bayes.user_model.any_outcome import AnyOutcome
 from levitune.bayes.user_model.calls import count_of, row_of, take
-from levitune.bayes.user_model.candidates import candidate_columns
+from levitune.bayes.user_model.candidates import candidate_columns, finest_step, in_single
 from levitune.bayes.user_model.cost import Cost
 from levitune.bayes.user_model.measurements import measured_columns
 from levitune.bayes.user_model.normal_outcome import NormalOutcome
@@ -99,6 +99,11 @@ class Model:
         rows = np.column_stack(list(self.candidates.values())).tolist()
         return [dict(zip(self.candidates, row, strict=True)) for row in rows]
 
+    @cached_property
+    def single_candidates(self) -> Arrays | None:
+        """In single precision, if that tells them well apart."""
+        return in_single(self.candidates, finest_step)
+
     def cost_of(self, setting: Setting, previous: Setting | None = None) -> float:
         return 1.0 if self.cost is None else self.cost.of(setting, previous)
 
@@ -152,7 +157,10 @@ def _checked_priors(given: Any) -> dict[str, Prior]:
     if hasattr(given, "columns"):
         given = Samples(given)
     if not isinstance(given, Mapping) or not given:
-        raise InputError("a model needs a prior for at least one parameter, as {'name': prior}")
+        hint = "; to start from earlier results, give their .samples" * hasattr(given, "samples")
+        raise InputError(
+            f"a model needs a prior for at least one parameter, as {{'name': prior}}{hint}"
+        )
     if len(given) > _MAX_PARAMETERS:
         raise InputError(f"there are {len(given)} parameters, and the limit is {_MAX_PARAMETERS}")
     priors = {}
@@ -164,6 +172,6 @@ def _checked_priors(given: Any) -> dict[str, Prior]:
             raise InputError(
                 f"the prior for '{name}' must be a Normal, LogNormal, Uniform or LogUniform from "
                 "levitune.api, with its numbers, Distribution(a frozen scipy distribution) or "
-                f"Samples(draws): {prior!r:.80}"
+                f"Samples(draws), and this is a {type(prior).__name__}"
             )
     return priors

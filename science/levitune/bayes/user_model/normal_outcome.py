@@ -5,36 +5,31 @@ A complex value counts as two real ones, each with that noise.
 
 import inspect
 import math
-from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from scipy.special import chdtrc
 
+from levitune.base.compiled import compiled
 from levitune.base.errors import InputError
 from levitune.base.values import Arrays, Floats
 from levitune.bayes.contract import Setting
 from levitune.bayes.user_model.calls import Numbers, UserFunction, count_of, row_of, take
 from levitune.bayes.user_model.measurements import Measurement
 from levitune.bayes.user_model.normal_information import expected_nats, gaussian_bound
+from levitune.bayes.user_model.normal_sums import (
+    Pooled,
+    add_sums,
+    pool_repeats,
+    real_parts,
+    real_values,
+)
 from levitune.bayes.user_model.outcome import blocks, of_the_same_kind
 
 _TOLD = "told_sd"
 _LOG_TWO_PI = math.log(2 * math.pi)
 _CHECKED_DRAWS = 500
-
-
-@dataclass(frozen=True)
-class _Pooled:
-    """Measurements of one width. Those at one setting, with one uncertainty, make one row."""
-
-    settings: Arrays
-    sd: Floats | None  # (rows, values)
-    repeats: Floats  # (rows,)
-    means: Floats  # (rows, real values)
-    scatter: Floats  # (rows, real values): the sum of squares about the mean
 
 
 class NormalOutcome:
@@ -91,7 +86,8 @@ class NormalOutcome:
     def measurement(
         self, setting: Setting, values: Numbers, sd: Floats | None, trial: Arrays
     ) -> Measurement:
-        usual, _ = self._alone(setting, trial, None)
+        steady = self._constant is not None and self._constant.size == 1
+        usual = self.example(setting, trial) if steady else self._alone(setting, trial, None)[0]
         values, width = of_the_same_kind(values, usual, "predict", setting), usual.shape[1]
         if width not in (1, len(values)):
             problem = f"gives {width} values but {len(values)} were measured,"
@@ -103,25 +99,30 @@ class NormalOutcome:
         return (mean for _, mean, _ in self._moments(settings, draws, None))
 
     def log_likelihood(self, measurements: Sequence[Measurement]) -> Callable[[Arrays], Floats]:
-        pools = _pool(measurements)
+        pools = pool_repeats(measurements)
+        constant = -0.5 * _LOG_TWO_PI * real_values(pools)
 
         def total(draws: Arrays) -> Floats:
-            squares, log_sd, count = self._sums(pools, draws)
-            return -0.5 * (squares + count * _LOG_TWO_PI) - log_sd
+            fit, log_sd = self._sums(pools, draws)
+            fit *= -0.5
+            fit -= log_sd
+            fit += constant
+            return fit
 
         return total
 
     def misfit_chance(
         self, measurements: Sequence[Measurement], draws: Arrays, rng: np.random.Generator
     ) -> float:
-        squares, _, count = self._sums(_pool(measurements), take(draws, slice(_CHECKED_DRAWS)))
-        return float(chdtrc(count, squares).mean())
+        pools = pool_repeats(measurements)
+        squares, _ = self._sums(pools, take(draws, slice(_CHECKED_DRAWS)))
+        return float(chdtrc(real_values(pools), squares).mean())
 
     def shortfalls(
         self, measurements: Sequence[Measurement], draws: Arrays, rng: np.random.Generator
     ) -> list[float]:
-        sums = (self._sums(_pool([each]), draws) for each in measurements)
-        return [float(squares.mean() - count) / 2 for squares, _, count in sums]
+        each = (pool_repeats([measurement]) for measurement in measurements)
+        return [float(self._sums(one, draws)[0].mean() - real_values(one)) / 2 for one in each]
 
     def screen(self, settings: Arrays, draws: Arrays, seed: int, sd: float | None) -> Floats:
         return np.concatenate([gaussian_bound(*each) for each in self._ahead(settings, draws, sd)])
@@ -138,25 +139,16 @@ class NormalOutcome:
         told = np.full((count_of(settings), 1), sd) if expected else None
         return (_real(mean, noise) for _, mean, noise in self._moments(settings, draws, told))
 
-    def _sums(self, pools: list[_Pooled], draws: Arrays) -> tuple[Floats, Floats, float]:
-        """For each draw, chi-square and the sum of log sd; and the number of real values."""
-        squares, log_sd = np.zeros((2, count_of(draws)))
+    def _sums(self, pools: list[Pooled], draws: Arrays) -> tuple[Floats, Floats]:
+        """For each draw, chi-square and the sum of log sd."""
+        count = count_of(draws)
+        squares, log_sd = np.zeros(count), np.zeros(count)
         for pool in pools:
             for rows, *moments in self._moments(pool.settings, draws, pool.sd):
-                mean, sd = _real(*moments)
-                repeats, scatter = pool.repeats[rows], pool.scatter[rows]
-                with np.errstate(over="ignore"):
-                    terms = mean - pool.means[rows, None]
-                    terms *= terms
-                    if sd.shape[::2] == (1, 1):
-                        total = np.einsum("s,sdv->d", repeats, terms) + scatter.sum()
-                        squares += total / sd[0, :, 0] / sd[0, :, 0]
-                    else:
-                        terms = (repeats[:, None, None] * terms + scatter[:, None]) / sd / sd
-                        squares += terms.sum(axis=(0, 2))
-                each = np.log(sd).sum(axis=2) * (mean.shape[2] / sd.shape[2])
-                log_sd += repeats @ each if len(each) > 1 else repeats.sum() * each[0]
-        return squares, log_sd, sum(pool.repeats.sum() * pool.means.shape[1] for pool in pools)
+                mean, sd = map(np.ascontiguousarray, _real(*moments))
+                measured = pool.means[rows], pool.scatter[rows], pool.repeats[rows]
+                add_sums(mean, sd, *measured, squares, log_sd)
+        return squares, log_sd
 
     def _moments(
         self, settings: Arrays, draws: Arrays, told: Floats | None
@@ -164,7 +156,8 @@ class NormalOutcome:
         """Blocks of rows, their means (rows, draws, values), and sds that broadcast to those."""
         total, count = count_of(settings), count_of(draws)
         for rows in blocks(total, count * self._width):
-            some, sd = take(settings, rows), None if told is None else told[rows]
+            some = settings if rows.stop - rows.start >= total else take(settings, rows)
+            sd = None if told is None else told[rows]
             if found := self._together(some, draws, sd):
                 yield rows, *found
                 continue
@@ -177,7 +170,7 @@ class NormalOutcome:
         self, settings: Arrays, draws: Arrays, told: Floats | None
     ) -> tuple[Numbers, Floats] | None:
         mean = self.source.at_once(settings, draws)
-        if mean is None or not np.isfinite(mean).all():
+        if mean is None or not _is_finite(mean.ravel("K")):
             return None
         if told is None and self._constant is not None:
             sd: Floats | None = self._constant
@@ -186,13 +179,11 @@ class NormalOutcome:
         else:
             sd = told[:, None]
         shape = count_of(settings), count_of(draws), self._width
-        if (
-            sd is None
-            or not 0 < sd.min() <= sd.max() < math.inf
-            or sd.shape[2] not in (1, shape[2])
-        ):
+        if sd is None or sd.shape[2] not in (1, shape[2]):
             return None
-        if mean.shape[2] != self._width or np.iscomplexobj(mean) != self._is_complex:
+        if sd is not self._constant and not 0 < sd.min() <= sd.max() < math.inf:
+            return None
+        if mean.shape[2] != self._width or (mean.dtype.kind == "c") != self._is_complex:
             return None
         return mean if mean.shape == shape else np.broadcast_to(mean, shape), sd
 
@@ -211,38 +202,16 @@ class NormalOutcome:
         return mean, np.atleast_2d(sd)
 
 
+@compiled
+def _is_finite(numbers: Numbers) -> bool:
+    """In one pass. Numbers so large that their sum overflows count as infinite."""
+    total = 0.0
+    for n in range(len(numbers)):
+        total += abs(numbers[n])
+    return total < math.inf
+
+
 def _real(mean: Numbers, sd: Floats) -> tuple[Floats, Floats]:
-    if not np.iscomplexobj(mean):
+    if mean.dtype.kind != "c":
         return mean, sd
-    return _parts(mean), sd if sd.shape[-1] == 1 else np.concatenate([sd, sd], axis=-1)
-
-
-def _parts(values: Numbers) -> Floats:
-    return np.concatenate([values.real, values.imag], -1) if np.iscomplexobj(values) else values
-
-
-def _pool(measurements: Sequence[Measurement]) -> list[_Pooled]:
-    """A design returns to a few settings, so the cost of a likelihood grows only with those."""
-    if len(measurements) == 1 and len((only := measurements[0]).values) == 1:
-        settings, means = {n: np.array([x]) for n, x in only.setting.items()}, _parts(only.values)
-        return [_Pooled(settings, only.sd, np.ones(1), means, np.zeros(means.shape))]
-    kinds: dict[Any, dict[Any, list[Numbers]]] = defaultdict(lambda: defaultdict(list))
-    for each in measurements:
-        place = tuple(each.setting.values())
-        rows = kinds[each.values.shape[1], each.values.dtype, each.sd is None]
-        if each.sd is None:
-            rows[place, ()].append(each.values)
-        else:
-            for values, sd in zip(each.values, each.sd.tolist(), strict=True):
-                rows[place, tuple(sd)].append(values[None])
-    pools = []
-    for (_, _, untold), rows in kinds.items():
-        places, told = (np.array(column) for column in zip(*rows, strict=True))
-        values = _parts(np.concatenate([part for parts in rows.values() for part in parts]))
-        repeats = np.array([sum(map(len, parts)) for parts in rows.values()])
-        starts = repeats.cumsum() - repeats
-        means = np.add.reduceat(values, starts) / repeats[:, None]
-        scatter = np.add.reduceat(np.square(values - means.repeat(repeats, axis=0)), starts)
-        settings = dict(zip(measurements[0].setting, places.T, strict=True))
-        pools.append(_Pooled(settings, None if untold else told, repeats * 1.0, means, scatter))
-    return pools
+    return real_parts(mean), sd if sd.shape[-1] == 1 else np.concatenate([sd, sd], axis=-1)

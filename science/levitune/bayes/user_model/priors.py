@@ -53,26 +53,34 @@ class Distribution:
     frozen: Any
 
     def __post_init__(self) -> None:
-        if hasattr(self.frozen, "pmf"):
-            raise InputError("Distribution takes a continuous distribution, and this is discrete")
-        if not (hasattr(self.frozen, "ppf") and hasattr(self.frozen, "cdf")):
+        if not hasattr(self.frozen, "cdf") or not callable(self._quantile):
             raise InputError(
                 "Distribution takes a frozen scipy distribution, such as stats.beta(2, 5), not a "
                 f"{type(self.frozen).__name__}; for draws from a prior, use Samples"
             )
         try:
-            quartiles = self.from_normal(np.array([-0.7, 0, 0.7]))
+            quartiles = self.from_normal(np.array([[-0.7], [0], [0.7]]))
+            discrete = hasattr(self.frozen, "pmf") and np.any(self.frozen.pmf(quartiles) > 0)
         except (TypeError, ValueError) as error:
             raise InputError(
                 f"Distribution needs one distribution with its numbers: {error}"
             ) from None
-        if quartiles.shape != (3,) or not (np.diff(quartiles) > 0).all():
+        if discrete:
+            raise InputError("Distribution takes a continuous distribution, and this is discrete")
+        if quartiles.shape != (3, 1):
+            raise InputError("Distribution takes one distribution, and this is an array of them")
+        if not (np.diff(quartiles[:, 0]) > 0).all():
             raise InputError(
-                f"Distribution was given invalid numbers; its quartiles are {quartiles}"
+                f"Distribution was given invalid numbers; its quartiles are {quartiles[:, 0]}"
             )
 
+    @property
+    def _quantile(self) -> Any:
+        """scipy's newer classes, such as ``stats.Normal``, have another name for it."""
+        return getattr(self.frozen, "ppf", None) or getattr(self.frozen, "icdf", None)
+
     def from_normal(self, z: Floats) -> Floats:
-        return np.asarray(self.frozen.ppf(ndtr(z)))
+        return np.asarray(self._quantile(ndtr(z)))
 
     def to_normal(self, x: Floats) -> Floats:
         return np.asarray(ndtri(self.frozen.cdf(x)))

@@ -1,8 +1,8 @@
 """Inference and design for a user's own model."""
 
+import math
 import statistics
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 from pydantic import JsonValue
@@ -51,7 +51,7 @@ class ModelScience:
             raise InputError(f"the setting lacks {', '.join(sorted(missing))}")
         setting = {name: float(observation.setting[name]) for name in names}
         values, sd = values_of(observation.table), observation.table.get("sd")
-        if not (np.isfinite(values).all() and np.isfinite(list(setting.values())).all()):
+        if not (np.isfinite(values).all() and all(map(math.isfinite, setting.values()))):
             raise Unusable(f"the measurement at {describe(setting)} is not a finite number")
         if sd is not None and not (np.isfinite(sd) & (sd > 0)).all():
             raise Unusable(f"the sd at {describe(setting)} is not a positive number")
@@ -65,7 +65,7 @@ class ModelScience:
             parts = blocks(count_of(draws), min(width, _WIDEST_BLOCKED))
             return np.concatenate([whole(take(draws, part)) for part in parts])
 
-        return replace(self.model.prior, log_likelihood=whole if width == 1 else in_blocks)
+        return Target(self.model.priors, whole if width == 1 else in_blocks, self.model.prior.joint)
 
     def estimate(self, summaries: Sequence[Measurement], rng: np.random.Generator) -> Posterior:
         """As `infer`, without the checks and records, whose cost grows with the measurements."""
