@@ -1,7 +1,7 @@
 """Blind orbit searches on simulated stars: is the period found, and are the intervals honest?
 
 python -m benchmarks.orbit_stars recovery      # 50 stars, 100 points over three orbits
-python -m benchmarks.orbit_stars calibration   # 100 stars from the prior, half of them sparse
+python -m benchmarks.orbit_stars calibration   # 100 from a one-planet prior, half of them sparse
 python -m benchmarks.orbit_stars alarms        # 100 stars with no planet
 """
 
@@ -11,12 +11,13 @@ import numpy as np
 
 from levitune.api import fit_velocities
 from levitune.bayes.contract import Observation
-from levitune.orbits.checks import period_modes
+from levitune.orbits.modes import period_modes
 from levitune.orbits.science import OrbitScience
 from levitune.orbits.settings import OrbitModel, OrbitSettings
 from levitune.sim.telescope import Star
 
 NAMES = ("period_d", "eccentricity", "semi_amplitude_m_s")
+ONE_PLANET = {"max_planets": 1, "trend": False, "bad_point_share": 0}
 
 
 def log_uniform(rng, low, high):
@@ -64,7 +65,7 @@ def recovery(count, seed):
 
 
 def calibration(count, seed):
-    model = OrbitModel(period_d=(1.0, 2000.0), semi_amplitude_m_s=(3.0, 100.0))
+    model = OrbitModel(period_d=(1.0, 2000.0), semi_amplitude_m_s=(3.0, 100.0), **ONE_PLANET)
     ranks, multimodal = [], []
     for index in range(count):
         rng = np.random.default_rng([seed, index])
@@ -92,7 +93,7 @@ def alarms(count, seed):
         rng = np.random.default_rng([seed, index])
         star = random_star(rng, 1.0, 0.0, 0.0, jitter_m_s=log_uniform(rng, 1, 10))
         table = nightly_table(star, rng.integers(10, 60), 600, rng)
-        findings = infer(OrbitModel(period_d=(1.0, 2400.0)), table, rng).findings
+        findings = infer(OrbitModel(period_d=(0.2, 2400.0)), table, rng).findings
         claimed += findings.hypotheses["planet"] > 0.95
         failed += any(not check.passed for check in findings.checks if check.name != "period")
     print(f"Of {count} stars with no planet: {claimed} detections, {failed} other alarms")

@@ -8,7 +8,7 @@ from scipy import special
 from levitune.bayes.campaign import Campaign
 from levitune.bayes.information import normal_information
 from levitune.experiments.registry import read_plan
-from levitune.orbits.schedule import Forecast
+from levitune.orbits.forecast import Forecast
 from levitune.orbits.science import OrbitScience
 from levitune.orbits.settings import Exposure, Night, OrbitModel, OrbitSettings, Schedule
 from levitune.sim.telescope import Star

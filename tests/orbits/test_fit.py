@@ -8,6 +8,7 @@ from typer.testing import CliRunner
 from levitune.api import InputError, fit_velocities, load
 from levitune.cli.orbit import orbit
 from levitune.figures.catalogue import draw, plots
+from levitune.figures.wording import estimate_row
 from levitune.sim.telescope import Star
 
 STAR = Star(
@@ -69,6 +70,9 @@ def test_the_minimum_mass_follows_the_textbook_scaling(command):
     period, e, amplitude = (each["median"] for each in result["parameters"].values())
     expected = amplitude / 28.4329 * np.sqrt(1 - e**2) * (period / 365.25) ** (1 / 3)
     assert result["derived"]["minimum_mass_mjup"]["median"] == pytest.approx(expected, rel=0.01)
+    distance = result["derived"]["semi_major_axis_au"]
+    assert distance["sd"] / distance["median"] == pytest.approx(0.05 / 3, rel=0.1)
+    assert any("taken as known to 5%" in note for note in result["notes"])
 
 
 def test_the_next_time_is_the_offered_night_that_holds_a_periastron(command):
@@ -88,27 +92,38 @@ def test_the_folded_plot_holds_every_point_less_its_offset(command):
     assert np.std(points[:, 1] - expected) < 6
 
 
-def test_a_second_planet_is_named_in_the_residuals():
+@pytest.mark.parametrize(
+    ("limit", "cause"),
+    [({"max_planets": 1}, "no room for another"), ({"period_d": (20, 60)}, "outside the periods")],
+)
+def test_a_planet_that_the_fit_may_not_take_is_named_in_the_residuals(limit, cause):
     time, velocity, sd = columns(STAR, 60)
     velocity += Star(period_d=7.7, eccentricity=0, semi_amplitude_m_s=6).velocity_m_s(time)
-    message = check(fit_velocities([time, velocity, sd]), "residuals").message
+    message = check(fit_velocities([time, velocity, sd], **limit), "residuals").message
     assert float(message.split("near ")[1].split()[0]) == pytest.approx(7.7, abs=0.05)
+    assert cause in message
 
 
 def test_sparse_data_leave_the_period_ambiguous():
     found = fit_velocities(columns(STAR, 6, span_d=60))
     assert "still ambiguous" in check(found, "period").message
+    title = draw(plots(found.scene)[0], found.scene).axes[0].get_title("left")
+    assert f"likeliest are {title.removeprefix('Folded at ')}," in check(found, "period").message
+    assert float(estimate_row("period_d", found.result.parameters["period_d"])[2].split()[0]) > 0
     assert any("too few" in note for note in found.result.notes)
 
 
 def test_a_period_beyond_the_range_is_said_to_press_against_its_end():
-    found = fit_velocities(columns(Star(period_d=900), 30), period_d=(100, 400))
+    found = fit_velocities(
+        columns(Star(period_d=900), 30), period_d=(100, 400), trend=False, max_planets=1
+    )
     assert "end of the range searched, 400 d" in check(found, "period").message
 
 
 def test_a_quiet_star_has_no_detection_but_an_upper_limit():
     found = fit_velocities(columns(Star(semi_amplitude_m_s=0), 30, span_d=60))
     assert found.result.hypotheses["planet"] < 0.5
+    assert found.result.planets == []
     assert "No planet is detected" in found.result.notes[0]
     assert found.samples["semi_amplitude_m_s"].median() < 3
 
@@ -118,6 +133,10 @@ def test_a_quiet_star_has_no_detection_but_an_upper_limit():
     [
         ({"window_d": (60400, 60500)}, "another scale than the data"),
         ({"window_d": (2460500, 2460400)}, "must be below"),
+        ({"star_mass_sd_msun": 0.1}, "needs the mass itself"),
+        ({"star_mass_msun": 1, "star_mass_sd_msun": 5}, "is in suns"),
+        ({"max_planets": 9}, "max_planets"),
+        ({"aim_planet": 0}, "aim_planet"),
         ({"period_d": (0, 5)}, "period_d"),
         ({"period_d": (1e-6, 5)}, "trial frequencies"),
         ({"nights": [2460400], "window_d": (2460500, 2460600)}, "none of the nights"),
@@ -126,26 +145,3 @@ def test_a_quiet_star_has_no_detection_but_an_upper_limit():
 def test_options_that_make_no_sense_are_refused(options, cause):
     with pytest.raises(InputError, match=cause):
         fit_velocities(columns(STAR, 10), **options)
-
-
-@pytest.mark.parametrize(
-    ("name", "period_d", "eccentricity", "semi_amplitude_m_s"),
-    [
-        ("UID_0113357_RVC_001.tbl", 4.230797, 0.004, 55.73),
-        ("UID_0116906_RVC_001.tbl", 572.54, 0.76, 303.8),
-        ("164922_fixed.txt", 1198.5, 0.065, 6.98),
-    ],
-)
-def test_published_orbits_are_found_with_no_hint(
-    shared_data, name, period_d, eccentricity, semi_amplitude_m_s
-):
-    """Against the California Legacy Survey (Rosenthal et al. 2021), which had more data."""
-    found = fit_velocities(shared_data / "rv" / name)
-    period, e, amplitude = found.result.parameters.values()
-    assert period.median == pytest.approx(period_d, abs=3 * period.sd)
-    assert period.sd < 0.005 * period_d
-    assert e.median == pytest.approx(eccentricity, abs=3 * e.sd)
-    assert amplitude.median == pytest.approx(semi_amplitude_m_s, rel=0.1)
-    assert check(found, "period").passed
-    if name.startswith("164922"):
-        assert "near 75.7" in check(found, "residuals").message

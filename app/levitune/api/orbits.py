@@ -21,9 +21,9 @@ from levitune.orbits.astrometry import Positions, infer_astrometry, parallax_fac
 from levitune.orbits.nights import read_nights
 from levitune.orbits.reader import MAX_POINTS, Reading, read_velocities
 from levitune.orbits.science import OrbitScience
+from levitune.orbits.search.periodogram import shortest_period_d
 from levitune.orbits.settings import OrbitSettings, Schedule
 
-_SHORTEST_D = 1.0
 _SPANS_SEARCHED = 4
 _RECENT_POINTS = 20
 _FURTHEST_D = 20_000
@@ -40,6 +40,10 @@ def fit_velocities(
     noise_m_s: float | None = None,
     cost_per_day: float = 0.0,
     star_mass_msun: float | None = None,
+    star_mass_sd_msun: float | None = None,
+    max_planets: int | None = None,
+    trend: bool = True,
+    aim_planet: int | None = None,
     seed: int = 0,
 ) -> Results:
     """What ``levitune orbit`` does.
@@ -53,9 +57,12 @@ def fit_velocities(
     time_d = table["time_d"]
     recent = table["sd_m_s"][table["instrument"] == table["instrument"][-1]][-_RECENT_POINTS:]
     orbit = {
-        "period_d": period_d or _blind_range(time_d),
+        "period_d": period_d or _blind_range(time_d, velocity=True),
         "instruments": reading.instruments,
         "star_mass_msun": star_mass_msun,
+        "star_mass_sd_msun": star_mass_sd_msun,
+        "trend": trend,
+        **({} if max_planets is None else {"max_planets": max_planets}),
     }
     schedule = {
         "setup_observations": 0,
@@ -64,6 +71,7 @@ def fit_velocities(
         "in_order": window_d is None and nights is None,
         "exposures": [{"noise_m_s": float(np.median(recent)) if noise_m_s is None else noise_m_s}],
         "cost_per_day": cost_per_day,
+        "aim_planet": aim_planet,
     }
     settings = validate(OrbitSettings, {"orbit": orbit, "schedule": schedule}, "the options")
     _require_same_scale(settings.schedule, time_d)
@@ -121,13 +129,14 @@ def fit_astrometry(
     sound = np.isfinite([time, *np.vstack(data[1:])]).all(axis=0) & (data.sd_mas > 0).all(axis=0)
     if not sound.all():
         raise InputError(f"epoch {np.argmin(sound)} has a NaN, or an uncertainty of zero or less")
-    low, high = period_d or _blind_range(time)
+    low, high = period_d or _blind_range(time, velocity=False)
     prior = validate(LogUniform, {"low": low, "high": high}, "period_d")
     return AstrometricOrbit(infer_astrometry(data, prior, np.random.default_rng(seed)))
 
 
-def _blind_range(time_d: Floats) -> tuple[float, float]:
-    return _SHORTEST_D, _SPANS_SEARCHED * max(float(np.ptp(time_d)), _SHORTEST_D)
+def _blind_range(time_d: Floats, *, velocity: bool) -> tuple[float, float]:
+    span_d = float(np.ptp(time_d))
+    return shortest_period_d(span_d, velocity=velocity), _SPANS_SEARCHED * max(span_d, 1.0)
 
 
 def _numbers(columns: Sequence[ArrayLike], what: str) -> Floats:

@@ -1,4 +1,4 @@
-"""``levitune orbit``: an orbit and the best next times, from a table of radial velocities."""
+"""``levitune orbit``: the planets and the best next times, from a table of radial velocities."""
 
 from pathlib import Path
 from typing import Annotated
@@ -12,7 +12,7 @@ def orbit(
     file: Annotated[Path, typer.Argument(help="Times in days, velocities and uncertainties.")],
     period: Annotated[
         tuple[float, float] | None,
-        typer.Option(metavar="MIN MAX", help="Days to search; by default 1 to 4 time spans."),
+        typer.Option(metavar="MIN MAX", help="Days to search; by default 0.2 to 4 time spans."),
     ] = None,
     window: Annotated[
         tuple[float, float] | None,
@@ -34,14 +34,30 @@ def orbit(
     ] = 0.0,
     star_mass: Annotated[
         float | None,
-        typer.Option(metavar="SUNS", help="Gives the planet's minimum mass and distance."),
+        typer.Option(metavar="SUNS", help="Gives each planet's minimum mass and distance."),
+    ] = None,
+    star_mass_sd: Annotated[
+        float | None,
+        typer.Option(metavar="SUNS", help="The uncertainty of that mass; by default 5% of it."),
+    ] = None,
+    max_planets: Annotated[
+        int | None, typer.Option(metavar="N", help="The most to look for: 6, or from 1 to 8.")
+    ] = None,
+    trend: Annotated[
+        bool, typer.Option(help="Allow a slope or curvature, for what is too slow to close.")
+    ] = True,
+    aim: Annotated[
+        int | None,
+        typer.Option(
+            metavar="N", help="Choose the next time for planet N alone; 1 is the strongest."
+        ),
     ] = None,
     seed: Seed = None,
     out: Out = None,
     figure: Figure = None,
     as_json: Json = False,
 ) -> None:
-    """Find a planet's orbit and the best times to observe next.
+    """Find a star's planets and the best times to observe next.
 
     Without --out, --figure or --json, the plot is saved in the current folder as FILE-orbit.png.
     """
@@ -61,6 +77,10 @@ def orbit(
         noise_m_s=noise,
         cost_per_day=cost_per_day,
         star_mass_msun=star_mass,
+        star_mass_sd_msun=star_mass_sd,
+        max_planets=max_planets,
+        trend=trend,
+        aim_planet=aim,
         seed=seed or 0,
     )
     printer, times = Printer(as_json), best_times(done.scene.proposal.utility)
@@ -74,12 +94,13 @@ def orbit(
     printer.final(done.result, {"best_times": times, "periods_searched_d": searched})
     if not as_json:
         printer.write("")
-        printer.table(
-            ["Best times (d)", "Expected bits", "Velocity expected (90%)"], map(_row, times)
-        )
+        aimed = ["Of those, on the aim"] * ("aimed_bits" in times[0])
+        headings = ["Best times (d)", "Expected bits", *aimed, "Velocity expected (90%)"]
+        printer.table(headings, map(_row, times))
     keep(done, out, figure, printer)
 
 
 def _row(time: dict[str, float]) -> tuple[str, ...]:
     band = f"{time['predicted_q05']:.1f} to {time['predicted_q95']:.1f} m/s"
-    return f"{time['time_d']:.3f}", f"{time['expected_bits']:.2g}", band
+    bits = [f"{time[name]:.2g}" for name in ("expected_bits", "aimed_bits") if name in time]
+    return f"{time['time_d']:.3f}", *bits, band

@@ -1,6 +1,7 @@
 """Labels, units and rounding, from names such as ``resonance_hz``."""
 
 import math
+import re
 from dataclasses import dataclass
 
 from levitune.bayes.contract import Estimate
@@ -9,6 +10,8 @@ from levitune.figures.units import split_unit
 _PREFIXED = {"Hz", "Pa"}
 _PREFIXES = ((1e9, "G"), (1e6, "M"), (1e3, "k"))
 _SYMBOL_LETTERS = 2
+# An instrument may be called k or j, which would pass for part of the unit.
+_PER_INSTRUMENT = re.compile(r"((?:offset|jitter)_.+)_m_s")
 _GAINS = ("expected_bits", "realised_bits", "aimed_bits")
 
 
@@ -39,6 +42,8 @@ def literal(text: str) -> str:
 def quantity(name: str, typical: float = 1.0) -> Quantity:
     """`typical` chooses the prefix: ``quantity("resonance_hz", 3.7e6)`` is in MHz."""
     stem, unit = split_unit(name)
+    if per_instrument := _PER_INSTRUMENT.fullmatch(name):
+        stem, unit = per_instrument[1], "m/s"
     words = stem.replace("_", " ").replace("semi ", "semi-")
     if name in _GAINS:
         words += " gain"
@@ -79,7 +84,9 @@ def digits_of(estimate: Estimate, scale: float = 1.0) -> list[str]:
     # A heavy tail inflates the standard deviation, and the interval must keep its digits.
     width = min(values[1], (values[3] - values[2]) / 2) or abs(values[0]) * 1e-4 or 1.0
     place = math.floor(math.log10(width)) - 1
-    return [_to_place(value, place) for value in values]
+    # A positive interval over several decades, as of an unknown period, does not start at zero.
+    least = 10.0**place if values[2] > 0 else 0
+    return [number(v, 2) if 0 < v < least else _to_place(v, place) for v in values]
 
 
 def number(value: float, digits: int = 4, *, zeros: bool = False) -> str:

@@ -13,7 +13,15 @@ _UNITS = {symbol.replace("µ", "u").lower(): symbol for symbol in _SYMBOLS.split
 _UNITS |= {symbol.replace("µ", "u"): symbol for symbol in f"{_SYMBOLS} {_CASED}".split()}
 _UNITS |= {"deg": "°", "degc": "°C", "ohm": "Ω", "kohm": "kΩ"}
 _UNITS |= {"mjup": "Jupiter masses", "mearth": "Earth masses"}
-_UNITS |= {"m2": "m²", "m3": "m³", "cm2": "cm²", "cm3": "cm³", "um2": "µm²", "s2": "s²"}
+_UNITS |= {
+    "m2": "m²",
+    "m3": "m³",
+    "cm2": "cm²",
+    "cm3": "cm³",
+    "um2": "µm²",
+    "s2": "s²",
+    "yr2": "yr²",
+}
 # Alone, these are more often labels, as in `height_a` and `delay_min`.
 _BESIDE_PER = {word: letter for letter in "NAWJT" for word in (letter, letter.lower())}
 _BESIDE_PER |= {word: word for word in ("g", "l", "min", "h")}

@@ -79,6 +79,12 @@ def doubt(result: Result) -> str:
     return "" if result.parameters else "The data so far give no estimates."
 
 
+def rivals(result: Result) -> dict[str, float]:
+    """The hypotheses that exclude one another. Beside counts of planets, ``planet`` is a sum."""
+    counted = "one_planet" in result.hypotheses
+    return {name: p for name, p in result.hypotheses.items() if not (counted and name == "planet")}
+
+
 def failed_check(check: Check) -> str:
     return f"Check failed ({words(check.name)}):"
 
@@ -122,7 +128,7 @@ def remarks(result: Result) -> Iterator[tuple[str, Tone]]:
     if doubted := doubt(result):
         yield doubted, "warning"
     if result.hypotheses:
-        ranked = sorted(result.hypotheses.items(), key=lambda item: -item[1])
+        ranked = sorted(rivals(result).items(), key=lambda item: -item[1])
         odds = (f"{words(name)} {percent(chance)}" for name, chance in ranked)
         yield f"Hypotheses: {', '.join(odds)}", "plain"
     failed = [check for check in result.checks if not check.passed]

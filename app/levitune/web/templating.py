@@ -21,6 +21,7 @@ templates.globals.update(
     forecast=wording.forecast,
     failed_check=wording.failed_check,
     check_count=wording.check_count,
+    rivals=wording.rivals,
 )
 templates.filters.update(
     percent=wording.percent,

@@ -71,6 +71,8 @@ class Findings(Value):
 
     parameters: dict[str, Estimate]
     derived: dict[str, Estimate] = Field(default_factory=dict)
+    planets: list[dict[str, Estimate]] = Field(default_factory=list)
+    """For an orbit, those found, by falling amplitude. Each has the fields of `parameters`."""
     log_evidence: float
     log_evidence_sd: float = 0.0
     hypotheses: dict[str, float] = Field(default_factory=dict)

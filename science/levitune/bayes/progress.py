@@ -16,6 +16,7 @@ class Result(Value):
 
     parameters: dict[str, Estimate]
     derived: dict[str, Estimate]
+    planets: list[dict[str, Estimate]] = Field(default_factory=list)
     log_evidence: float
     log_evidence_sd: float
     hypotheses: dict[str, float]

@@ -1,19 +1,18 @@
 """An orbit from positions on the sky, with parallax and proper motion."""
 
 import math
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from levitune.base.errors import InputError
-from levitune.base.values import Arrays, Floats
+from levitune.base.values import Arrays, Floats, Indices
 from levitune.bayes.contract import Findings, Posterior, estimates
 from levitune.bayes.priors import LogNormal, LogUniform
 from levitune.bayes.smc import resample
-from levitune.orbits.checks import check_other_signal, check_period, check_scatter, period_modes
-from levitune.orbits.fit import Orbits, fit_no_orbit, fit_orbit
-from levitune.orbits.free_geometry import periastron_time_d, unwrapped
+from levitune.orbits.checks import check_other_signal, check_periods, check_scatter
+from levitune.orbits.elements import periastron_time_d, unwrapped
+from levitune.orbits.search.counts import CountSearch
 from levitune.orbits.series import OrbitPrior, Series
 
 _YEAR_D = 365.25
@@ -63,26 +62,28 @@ def infer_astrometry(data: Positions, period_d: LogUniform, rng: np.random.Gener
     series, guess = _series(data, epoch_d)
     amplitude = LogUniform(low=_AMPLITUDE_IN_SD[0] * noise, high=_AMPLITUDE_IN_SD[1] * noise)
     prior = OrbitPrior(period_d, amplitude, LogNormal(median=_JITTER_IN_SD * noise, log_sd=1.5))
-    orbits = _isotropic(fit_orbit(series, prior, rng)[0], rng)
-    flat = fit_no_orbit(series, prior, rng)
-    total = float(np.logaddexp(orbits.log_evidence, flat.log_evidence))
-    share = math.exp(orbits.log_evidence - total)
+    search = CountSearch(series, prior, np.log([0.5, 0.5]), rng)
+    search.run()
+    search.refine(1)
+    flat, fit = search.fits
+    orbits, baseline = fit.orbits, fit.baseline
+    draws, log_weight = _isotropic(orbits.rest.orbital[0], rng)
+    total = float(np.logaddexp(orbits.log_evidence + log_weight, flat.orbits.log_evidence))
+    share = math.exp(orbits.log_evidence + log_weight - total)
 
-    elements = _campbell(orbits.amplitudes[len(_FIXED) :])
+    (period,), (eccentricity,), (phase,) = orbits.shapes.take(draws)
+    elements = _campbell(orbits.rest.orbital[0][:, draws])
     parameters = {
-        "period_d": orbits.shapes.period_d,
-        "eccentricity": orbits.shapes.eccentricity,
+        "period_d": period,
+        "eccentricity": eccentricity,
         **{name: elements.pop(name) for name in ("semi_major_axis_mas", "inclination_deg")},
-        **dict(zip(_FIXED, orbits.amplitudes[: len(_FIXED)] + guess[:, None], strict=True)),
+        **dict(zip(_FIXED, orbits.rest.fixed[:, draws] + guess[:, None], strict=True)),
     }
     derived = elements | {
-        "periastron_time_d": periastron_time_d(orbits, epoch_d),
-        "jitter_mas": orbits.jitter[0],
+        "periastron_time_d": periastron_time_d(period, phase, epoch_d),
+        "jitter_mas": orbits.rest.jitter[0, draws],
     }
-    some = orbits.take(period_modes(orbits.shapes.period_d, series.span_d)[0].nearest(300))
-    residuals = some.residuals(series)
-    best = int(np.argmin(series.sd**-2 @ residuals**2))
-    z = residuals[:, best] / np.hypot(series.sd, some.jitter[0, best])
+    z = baseline.residual / np.hypot(series.sd, baseline.noise.jitter)
     findings = Findings(
         parameters=estimates(parameters),
         derived=estimates(derived),
@@ -90,9 +91,9 @@ def infer_astrometry(data: Positions, period_d: LogUniform, rng: np.random.Gener
         log_evidence_sd=orbits.log_evidence_sd,
         hypotheses={"planet": share, "no_planet": 1 - share},
         checks=[
-            check_period(orbits.shapes.period_d, series.span_d, (period_d.low, period_d.high)),
-            check_other_signal(series, residuals[:, best], prior),
-            check_scatter(series.time_d + epoch_d, z),
+            check_periods(period[None], series.span_d, (period_d.low, period_d.high)),
+            check_other_signal(baseline),
+            check_scatter(series.time_d + epoch_d, z, orbits.bad > 0.5),
         ],
         notes=[f"The position is that at {epoch_d:.4f} d."],
     )
@@ -124,14 +125,13 @@ def _campbell(thiele_innes: Floats) -> Arrays:
     }
 
 
-def _isotropic(orbits: Orbits, rng: np.random.Generator) -> Orbits:
-    """Reweigh the draws so that the prior favours no orientation.
+def _isotropic(thiele_innes: Floats, rng: np.random.Generator) -> tuple[Indices, float]:
+    """The draws for a prior that favours no orientation, and what that adds to the log evidence.
 
     Normal amplitudes imply the density (1 − c²) / (1 + c²)² for c = cos i, which shuns face-on
     orbits, where it should be one half.
     """
-    inclination = np.radians(_campbell(orbits.amplitudes[len(_FIXED) :])["inclination_deg"])
+    inclination = np.radians(_campbell(thiele_innes)["inclination_deg"])
     weights = (1 + np.cos(inclination) ** 2) ** 2 / (2 * np.sin(inclination) ** 2)
     weights = np.minimum(weights, _MOST_WEIGHT * np.median(weights))
-    index = rng.permutation(resample(weights, len(weights), rng)).astype(np.intp)
-    return replace(orbits.take(index), log_evidence=orbits.log_evidence + math.log(weights.mean()))
+    return rng.permutation(resample(weights, len(weights), rng)), math.log(weights.mean())

@@ -1,117 +1,69 @@
-"""The posterior of one orbit and its evidence, sampled from the periodogram's modes."""
+"""The posterior and the evidence for a given number of planets."""
 
-import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
-from scipy.special import ndtr, ndtri
 
 from levitune.base.values import Arrays, Floats
-from levitune.bayes.priors import Normal, Prior
-from levitune.bayes.smc import Population, Target, log_prior, sample
-from levitune.orbits.kepler import MAX_ECCENTRICITY, orbit_basis
-from levitune.orbits.likelihood import Likelihood, Shapes
-from levitune.orbits.periodogram import Periodogram, shapes_at
-from levitune.orbits.regression import residuals
-from levitune.orbits.series import OrbitPrior, Series
+from levitune.bayes.priors import Normal
+from levitune.bayes.smc import Target, sample
+from levitune.orbits.kepler import Shapes
+from levitune.orbits.labels import Labels
+from levitune.orbits.likelihood import Completion, Likelihood
+from levitune.orbits.search.periodogram import shapes_at
+from levitune.orbits.search.start import Start, unit_point
 
 DRAWS = 4000
 
 _STANDARD = Normal(mean=0, sd=1)
-_EDGE = 1e-12
+_LABEL_DRAWS = 500
+_FURTHEST_Z = 4.0
+
+
+class Effort(NamedTuple):
+    particles: int
+    draws: int
+    rounds: int
 
 
 @dataclass(frozen=True)
 class Orbits:
     """Equally weighted draws, along the last axis."""
 
-    shapes: Shapes
-    amplitudes: Floats  # (fixed and then orbital columns, draws)
-    jitter: Floats  # (groups, draws)
-    log_evidence: float = 0.0
-    log_evidence_sd: float = 0.0
-
-    def take(self, index: slice | NDArray[np.intp]) -> "Orbits":
-        taken = {name: getattr(self, name)[:, index].copy() for name in ("amplitudes", "jitter")}
-        return replace(self, shapes=self.shapes.take(index), **taken)
-
-    def residuals(self, series: Series) -> Floats:
-        """Shape (rows, draws)."""
-        basis = orbit_basis(series.time_d, *self.shapes, velocity=series.velocity)
-        return residuals(series, basis, self.amplitudes)
+    z: Floats  # (draws, coordinates), as the sampler has them
+    shapes: Shapes  # (planets, draws)
+    rest: Completion
+    bad: Floats
+    """For each row, the probability that it is."""
+    log_likelihood: Floats
+    log_evidence: float
+    log_evidence_sd: float
+    mixed: bool
 
 
-def orbit_target(likelihood: Likelihood) -> Target:
-    """Eccentricity and phase are the radius and angle in a plane, which has no edge to cross."""
-    names = ["shape_x", "shape_y", *_jitter_names(likelihood.series)]
-    priors: dict[str, Prior] = {"period_d": likelihood.prior.period_d}
-    priors |= dict.fromkeys(names, _STANDARD)
-    return Target(priors, lambda values: likelihood(*_unpack(values, likelihood.series)))
-
-
-def fit_orbit(
-    series: Series, prior: OrbitPrior, rng: np.random.Generator
-) -> tuple[Orbits, Periodogram]:
-    likelihood = Likelihood(series, prior)
-    periodogram = Periodogram.search(likelihood, rng)
-    start = _Start(periodogram, series.groups)
-    population = sample(orbit_target(likelihood), rng, DRAWS // 2, start, DRAWS)
-    return _completed(likelihood, *_unpack(population.values, series), population, rng), periodogram
-
-
-def fit_no_orbit(series: Series, prior: OrbitPrior, rng: np.random.Generator) -> Orbits:
-    """The rival hypothesis: the fixed columns and jitter alone."""
-    likelihood, names = Likelihood(series, prior, planet=False), _jitter_names(series)
-
-    def unpack(values: Arrays) -> tuple[Shapes, Floats]:
-        distance = np.array([values[name] for name in names])
-        return shapes_at(prior.period_d, np.zeros((3, distance.shape[1]))), distance
-
-    target = Target(dict.fromkeys(names, _STANDARD), lambda values: likelihood(*unpack(values)))
-    population = sample(target, rng)
-    return _completed(likelihood, *unpack(population.values), population, rng)
-
-
-def _completed(
-    likelihood: Likelihood,
-    shapes: Shapes,
-    distance: Floats,
-    population: Population,
-    rng: np.random.Generator,
+def fit_orbits(
+    likelihood: Likelihood, start: Start, effort: Effort, rng: np.random.Generator
 ) -> Orbits:
-    rest = likelihood.complete(shapes, distance, rng)
-    return Orbits(shapes, *rest, population.log_evidence, population.log_evidence_sd)
+    count, terms = len(start.planets), start.noise_terms
+    periods = np.array([planet.draw(_LABEL_DRAWS, rng)[:, 0] for planet in start.planets])
+    labels = Labels.of(periods, -_FURTHEST_Z, _FURTHEST_Z) if count > 1 else None
 
+    def unpack(values: Arrays) -> tuple[Floats, Shapes, Floats]:
+        every = np.array(list(values.values()))
+        z = every[:-terms].reshape(count, 3, every.shape[1])
+        shapes = shapes_at(likelihood.prior.period_d, unit_point(z.swapaxes(0, 1)))
+        return z, shapes, every[-terms:]
 
-def _jitter_names(series: Series) -> list[str]:
-    return [f"jitter_distance_{group}" for group in range(series.groups)]
+    def log_likelihood(values: Arrays) -> Floats:
+        z, shapes, distance = unpack(values)
+        return likelihood(shapes, distance) + (labels.log_weight(z[:, 0]) if labels else 0)
 
-
-def _unpack(values: Arrays, series: Series) -> tuple[Shapes, Floats]:
-    radius, phase = _polar(values["shape_x"], values["shape_y"])
-    shapes = Shapes(values["period_d"], MAX_ECCENTRICITY * radius, phase)
-    return shapes, np.array([values[name] for name in _jitter_names(series)])
-
-
-def _polar(x: Floats, y: Floats) -> tuple[Floats, Floats]:
-    """Two uniform variables from two standard normal ones."""
-    return -np.expm1(-0.5 * (x**2 + y**2)), np.arctan2(y, x) / (2 * math.pi) % 1
-
-
-@dataclass(frozen=True)
-class _Start:
-    """The periodogram as a density on the sampler's coordinates."""
-
-    periodogram: Periodogram
-    groups: int
-
-    def draw(self, count: int, rng: np.random.Generator) -> Floats:
-        period, radius, phase = np.clip(self.periodogram.draw(count, rng), _EDGE, 1 - _EDGE)
-        plane = np.sqrt(-2 * np.log1p(-radius)) * np.exp(2j * math.pi * phase)
-        distance = rng.standard_normal((count, self.groups))
-        return rng.permutation(np.column_stack([ndtri(period), plane.real, plane.imag, distance]))
-
-    def log_density(self, z: Floats) -> Floats:
-        point = np.array([ndtr(z[:, 0]), *_polar(z[:, 1], z[:, 2])])
-        return self.periodogram.log_density(point) + log_prior(z)
+    names = [f"{name}_{k}" for k in range(count) for name in ("period", "shape_x", "shape_y")]
+    names += [f"noise_{term}" for term in range(terms)]
+    target = Target(dict.fromkeys(names, _STANDARD), log_likelihood)
+    found = sample(target, rng, effort.particles, start, effort.draws, effort.rounds)
+    _, shapes, distance = unpack(found.values)
+    rest, bad = likelihood.complete(shapes, distance, rng)
+    evidence = found.log_evidence, found.log_evidence_sd
+    return Orbits(found.z, shapes, rest, bad, found.log_likelihood, *evidence, found.mixed)

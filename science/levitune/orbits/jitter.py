@@ -1,59 +1,90 @@
-"""A change of variable that makes jitter nearly independent of the orbit.
+"""A change of variable that makes jitter nearly independent of the orbits.
 
 A good orbit leaves little jitter and a poor one leaves much, so with many period modes no one
 range of jitter suits them all. The sampler therefore works with the distance from the jitter that
-each orbit's own residuals suggest. The change is exact: a poor suggestion only costs time.
+each draw's own residuals suggest. The change is exact: a poor suggestion only costs time.
 """
 
 import math
+from typing import NamedTuple, Self
 
 import numpy as np
 
+from levitune.base.compiled import compiled
 from levitune.base.values import Floats
 from levitune.bayes.priors import LogNormal
 from levitune.orbits.series import Series
 
 _Z = np.arange(-7.0, 10.0, 0.025)
-_NODES = 120
+_NODES = 80
 _NARROWEST = 0.03
-_LARGEST_EXCESS = 30.0
+_LARGEST_EXCESS = 20.0
+_LARGEST_Z = 20.0
 
 
-class JitterGuide:
-    def __init__(self, series: Series, prior: LogNormal, columns: int) -> None:
+def jitter_posterior(
+    prior: LogNormal, own: float, freedom: float, square: Floats
+) -> tuple[Floats, Floats]:
+    """For each sum of squared residuals, were all stated variances `own`.
+
+    Gives the log of the evidence, up to a constant, and the posterior on `_Z`.
+    """
+    variance = own + prior.from_normal(_Z) ** 2
+    log_density = np.outer(square, -0.5 / variance) - 0.5 * (_Z**2 + freedom * np.log(variance))
+    top = log_density.max(axis=1, keepdims=True)
+    density = np.exp(np.maximum(log_density - top, -60), dtype=np.float32).astype(float)
+    total = density.sum(axis=1, keepdims=True)
+    return (top + np.log(total))[:, 0], density / total
+
+
+def mean_precision(prior: LogNormal, own: float, density: Floats) -> Floats:
+    """Of the noise, under each posterior from `jitter_posterior`."""
+    return density @ (1 / (own + prior.from_normal(_Z) ** 2))
+
+
+class JitterGuide(NamedTuple):
+    """For each group, a table of the jitter that a weighted sum of squared residuals suggests."""
+
+    expected: Floats  # that sum, if there is no jitter
+    scatter: Floats  # its relative standard deviation
+    nodes: Floats  # (groups, 2): the first, and the step
+    centres: Floats  # (groups, nodes), where the prior is standard normal
+    widths: Floats
+    median: float
+    log_sd: float
+
+    @classmethod
+    def of(cls, series: Series, weight: Floats, prior: LogNormal, columns: int) -> Self:
         """`columns` is how many amplitudes are fitted before the residuals are taken."""
-        self._prior = prior
-        member = series.group == np.arange(series.groups)[:, None]
-        self.trial = np.array([np.median(series.sd[rows]) for rows in member])
-        """Each group's jitter for the first fit, which keeps any one point from ruling it."""
-        weights = member / (series.sd**2 + self.trial[:, None] ** 2)
-        weights /= weights.sum(axis=1, keepdims=True)
         free = max(1 - columns / len(series.sd), 1e-3)
-        own, freedom = weights @ series.sd**2, free * member.sum(axis=1)
-        self._weights = weights / (own * free)[:, None]
-        self._scatter = np.sqrt(2 / freedom)
-        self._tables = [self._tabulate(*each) for each in zip(own, freedom, strict=True)]
-
-    def place(self, residuals: Floats, distance: Floats) -> tuple[Floats, Floats]:
-        """The jitters (groups, orbits), and the log of the factor that the change brings."""
-        excess = np.arcsinh((self._weights @ residuals**2 - 1) / self._scatter[:, None])
-        z, slope = np.empty_like(distance), np.cosh(distance / 2)
-        for k, (nodes, centres, widths) in enumerate(self._tables):
-            width = np.interp(excess[k], nodes, widths)
-            # The stretch brings any jitter within reach, however poor the suggestion.
-            z[k] = np.interp(excess[k], nodes, centres) + 2 * width * np.sinh(distance[k] / 2)
-            slope[k] *= width
-        factor = np.sum(0.5 * (distance**2 - z**2) + np.log(slope), axis=0)
-        return self._prior.from_normal(np.minimum(z, 2 * _Z[-1])), factor
-
-    def _tabulate(self, own: float, freedom: float) -> tuple[Floats, Floats, Floats]:
-        """The jitter's posterior mean and spread, were all the stated uncertainties equal."""
-        scatter = math.sqrt(2 / freedom)
-        nodes = np.linspace(math.asinh(-1 / scatter), _LARGEST_EXCESS, _NODES)
-        mean_square = own * (1 + scatter * np.sinh(nodes))[:, None]
-        variance = own + self._prior.from_normal(_Z) ** 2
-        log_density = -0.5 * (_Z**2 + freedom * (np.log(variance) + mean_square / variance))
-        density = np.exp(np.maximum(log_density - log_density.max(axis=1, keepdims=True), -60))
-        density /= density.sum(axis=1, keepdims=True)
+        stated = np.bincount(series.group, weight * series.sd**2)
+        own, freedom = stated / np.bincount(series.group, weight), free * np.bincount(series.group)
+        scatter = np.sqrt(2 / freedom)
+        nodes = np.linspace(np.arcsinh(-1 / scatter), _LARGEST_EXCESS, _NODES, axis=1)
+        squares = (own * freedom)[:, None] * (1 + scatter[:, None] * np.sinh(nodes))
+        each = zip(own, freedom, squares, strict=True)
+        density = np.array([jitter_posterior(prior, *group)[1] for group in each])
         centres = density @ _Z
-        return nodes, centres, np.sqrt(density @ _Z**2 - centres**2 + _NARROWEST**2)
+        widths = np.sqrt(density @ _Z**2 - centres**2 + _NARROWEST**2)
+        steps = np.column_stack([nodes[:, 0], nodes[:, 1] - nodes[:, 0]])
+        expected = np.asarray(free * stated, dtype=float)
+        return cls(expected, scatter, steps, centres, widths, prior.median, prior.log_sd)
+
+
+@compiled
+def place_jitter(
+    guide: JitterGuide, group: int, square: float, distance: float
+) -> tuple[float, float]:
+    """The jitter, and the log of the factor that the change of variable brings."""
+    excess = math.asinh((square / guide.expected[group] - 1) / guide.scatter[group])
+    place = (excess - guide.nodes[group, 0]) / guide.nodes[group, 1]
+    place = min(place, _NODES - 1.001) if place > 0 else 0.0
+    node = int(place)
+    above = place - node
+    centre = (1 - above) * guide.centres[group, node] + above * guide.centres[group, node + 1]
+    width = (1 - above) * guide.widths[group, node] + above * guide.widths[group, node + 1]
+    # The stretch brings any jitter within reach, however poor the suggestion.
+    growth = math.exp(distance / 2)
+    z = centre + width * (growth - 1 / growth)
+    factor = 0.5 * (distance**2 - z**2) + math.log(width * (growth + 1 / growth) / 2)
+    return guide.median * math.exp(guide.log_sd * min(z, _LARGEST_Z)), factor

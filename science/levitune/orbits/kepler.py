@@ -1,6 +1,7 @@
 """Kepler's equation, and the two curves of which any orbit's signal is a linear combination."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,6 +13,19 @@ MAX_ECCENTRICITY = 0.99
 
 _SINE = tuple((-1) ** k / math.factorial(2 * k + 1) for k in range(8))
 _COSINE = tuple((-1) ** k / math.factorial(2 * k) for k in range(9))
+_STEPS_SUFFICE = (0.6, 0.97)  # the eccentricities up to which one step, and two, reach 1e-9 rad
+
+
+class Shapes(NamedTuple):
+    """Orbits without their amplitudes. Draws run along the last axis, and any planets before it."""
+
+    period_d: Floats
+    eccentricity: Floats
+    phase: Floats
+    """The mean anomaly at the series' epoch, in turns."""
+
+    def take(self, index: int | slice | np.ndarray) -> "Shapes":
+        return Shapes(*(column[..., index] for column in self))
 
 
 def orbit_basis(
@@ -22,14 +36,14 @@ def orbit_basis(
     *,
     velocity: bool = True,
 ) -> Floats:
-    """Shape (2, times, orbits). `phase` is the mean anomaly at time zero, in turns.
+    """Shape (orbits, 2, times). `phase` is the mean anomaly at time zero, in turns.
 
     For velocity the curves are cos ν + e and sin ν, with ν the true anomaly. For position they are
     the coordinates in the orbit's plane, cos E − e and √(1 − e²) sin E.
     """
     orbits = np.array(np.broadcast_arrays(1 / np.asarray(period_d), eccentricity, phase), float)
     times = np.array(time_d, dtype=float, ndmin=1)
-    basis = np.empty((2, len(times), orbits.size // 3))
+    basis = np.empty((orbits.size // 3, 2, len(times)))
     _fill_basis(times, orbits.reshape(3, -1), velocity, basis)
     return basis
 
@@ -44,7 +58,7 @@ def radial_velocity(
 ) -> Floats:
     """K [cos(ν + ω) + e cos ω], with shape (times, orbits); ω is that of the star's orbit."""
     phase = -np.asarray(periastron_time_d) / np.asarray(period_d)
-    cosine, sine = orbit_basis(time_d, period_d, eccentricity, phase)
+    cosine, sine = orbit_basis(time_d, period_d, eccentricity, phase).transpose(1, 2, 0)
     shape = np.cos(argument_rad) * cosine - np.sin(argument_rad) * sine
     return np.asarray(np.asarray(semi_amplitude_m_s) * shape)
 
@@ -61,32 +75,33 @@ def _sine_cosine(angle: float) -> tuple[float, float]:
 
 
 @compiled
-def _fill_basis(times: Floats, orbits: Floats, velocity: bool, basis: Floats) -> None:
-    frequency, e, phase = orbits[0], orbits[1], orbits[2]
-    count = len(e)
-    mean, side, anomaly = np.empty(count), np.empty(count), np.empty(count)
-    root = np.empty(count)
-    for n in range(count):
-        root[n] = math.sqrt(1 - e[n] * e[n])
+def fill_curves(
+    times: Floats, frequency: float, e: float, phase: float, velocity: bool, curves: Floats
+) -> None:
+    """One orbit's two curves (2, times). They hold the mean and eccentric anomalies on the way."""
     for i in range(len(times)):
-        time, first, second = times[i], basis[0, i], basis[1, i]
-        for n in range(count):
-            turns = time * frequency[n] + phase[n]
-            turns -= np.floor(turns + 0.5)
-            side[n] = 1.0 if turns >= 0 else -1.0
-            mean[n] = 2 * math.pi * abs(turns)
-            sine, cosine = _sine_cosine(mean[n])
-            anomaly[n] = mean[n] + e[n] * sine / math.sqrt(1 + e[n] * (e[n] - 2 * cosine))
-        for _ in range(3):
-            for n in range(count):
-                # Householder's method of the fourth order.
-                sine, cosine = _sine_cosine(anomaly[n])
-                f2, f3 = e[n] * sine, e[n] * cosine
-                f0, f1 = anomaly[n] - f2 - mean[n], 1 - f3
-                above = f0 * (f1 * f1 - 0.5 * f0 * f2)
-                anomaly[n] -= above / (f1 * (f1 * f1 - f0 * f2) + f0 * f0 * f3 / 6)
-        for n in range(count):
-            sine, cosine = _sine_cosine(anomaly[n])
-            scale = 1 / (1 - e[n] * cosine) if velocity else 1.0
-            first[n] = root[n] * root[n] * cosine * scale if velocity else cosine - e[n]
-            second[n] = side[n] * root[n] * sine * scale
+        turns = times[i] * frequency + phase
+        mean = 2 * math.pi * (turns - np.floor(turns + 0.5))
+        sine, cosine = _sine_cosine(abs(mean))
+        curves[0, i] = mean
+        curves[1, i] = abs(mean) + e * sine / math.sqrt(1 + e * (e - 2 * cosine))
+    for _ in range(1 + (e > _STEPS_SUFFICE[0]) + (e > _STEPS_SUFFICE[1])):
+        for i in range(len(times)):
+            # Householder's method of the fourth order.
+            sine, cosine = _sine_cosine(curves[1, i])
+            f2, f3 = e * sine, e * cosine
+            f0, f1 = curves[1, i] - f2 - abs(curves[0, i]), 1 - f3
+            above = f0 * (f1 * f1 - 0.5 * f0 * f2)
+            curves[1, i] -= above / (f1 * (f1 * f1 - f0 * f2) + f0 * f0 * f3 / 6)
+    root = math.sqrt(1 - e * e)
+    for i in range(len(times)):
+        sine, cosine = _sine_cosine(curves[1, i])
+        scale = root / (1 - e * cosine) if velocity else root
+        curves[1, i] = sine * scale if curves[0, i] >= 0 else -sine * scale
+        curves[0, i] = root * cosine * scale if velocity else cosine - e
+
+
+@compiled
+def _fill_basis(times: Floats, orbits: Floats, velocity: bool, basis: Floats) -> None:
+    for n in range(len(basis)):
+        fill_curves(times, orbits[0, n], orbits[1, n], orbits[2, n], velocity, basis[n])

@@ -4,94 +4,47 @@ import numpy as np
 from numpy.typing import NDArray
 
 from levitune.base.values import Arrays, Floats
-from levitune.bayes.contract import Posterior, Proposal
-from levitune.bayes.information import BITS_PER_NAT, entropy_information
+from levitune.bayes.contract import Proposal
+from levitune.orbits.forecast import Forecast, stacked
 from levitune.orbits.settings import Night, Schedule
-from levitune.orbits.velocities import Curves
 
-_TIMES = 800
+_TIMES = 600
 _CLOSER_LOOKS = 8
+_CLOSER = np.linspace(-0.9, 0.9, 10)  # in steps, which each look makes five times as fine
+_MOST_LOOKS = 4
+_STEPS_PER_ORBIT = 30
 _SHORTEST_WAIT_D = 0.02
 _HORIZON_PERIODS = 1.5
 _HORIZON_D = (30.0, 3650.0)
-_IN_DOUBT = 0.002
-_BAND = {"predicted_q05": 0.05, "predicted_median": 0.5, "predicted_q95": 0.95}
 
-
-class Forecast:
-    """What the next velocity may be, with and without a planet, and what it would tell."""
-
-    def __init__(self, posterior: Posterior, schedule: Schedule) -> None:
-        detail, self._schedule = posterior.detail, schedule
-        self._planet, self._flat = (Curves.stored_in(detail, each) for each in ("planet", "flat"))
-        self._share = posterior.findings.hypotheses.get("planet", 1.0)
-        self._instrument = int(detail["latest_instrument"][0])
-        times = detail["observed_time_d"]
-        self.latest_d = float(times.max()) if len(times) else schedule.setup_d[0]
-        self.period_d = float(np.median(self._planet.period_d))
-
-    def weigh(self, time_d: Floats, surcharge: Floats | float = 0.0) -> Arrays:
-        """One row for each time and exposure."""
-        planet, flat = (self._foreseen(curves, time_d) for curves in (self._planet, self._flat))
-        count, in_doubt = planet.shape[2], _IN_DOUBT < self._share < 1 - _IN_DOUBT
-        mixed = planet if self._share > 0.5 else flat
-        if in_doubt:
-            kept = round(self._share * count)
-            mixed = np.dstack([_thinned(planet, kept), _thinned(flat, count - kept)])
-        band = np.sort(mixed[0], axis=1)[:, [int(q * count) for q in _BAND.values()]]
-        wait = self._schedule.cost_per_day * np.maximum(time_d - self.latest_d, 0)
-        rows = []
-        for exposure in self._schedule.exposures:
-            noise = exposure.noise_m_s
-            nats, detection = _nats(mixed, noise), 0 * time_d
-            if in_doubt:
-                # By the chain rule, what is not about either one's parameters is about which holds.
-                within = self._share * _nats(planet, noise)
-                without = (1 - self._share) * _nats(flat[:, :1], noise)
-                detection = np.maximum(nats - within - without, 0)
-            cost = exposure.cost + surcharge + wait
-            rows.append(
-                {
-                    "time_d": time_d,
-                    "noise_m_s": np.full(len(time_d), noise),
-                    "expected_bits": nats * BITS_PER_NAT,
-                    "detection_bits": detection * BITS_PER_NAT,
-                    "cost": cost,
-                    "bits_per_cost": nats * BITS_PER_NAT / cost,
-                    **dict(zip(_BAND, band.T, strict=True)),
-                }
-            )
-        return _stacked(rows)
-
-    def _foreseen(self, curves: Curves, time_d: Floats) -> Floats:
-        """The velocity and the jitter, in shape (2, times, draws)."""
-        velocity = curves.signal_m_s(time_d) + curves.offset_m_s[self._instrument]
-        return np.array(np.broadcast_arrays(velocity, curves.jitter_m_s[self._instrument]))
-
-
-def _nats(foreseen: Floats, noise_m_s: float) -> Floats:
-    return entropy_information(foreseen[0], np.sqrt(noise_m_s**2 + foreseen[1] ** 2))
-
-
-def _thinned(foreseen: Floats, count: int) -> Floats:
-    """Draws at even quantiles of each time's velocity, so that a few can stand for all."""
-    ranks = ((np.arange(count) + 0.5) * foreseen.shape[2] / count).astype(int)
-    return np.take_along_axis(foreseen, np.argsort(foreseen[:1], axis=2)[..., ranks], axis=2)
+ORBITS_NEARBY = 2
+"""Of the fastest planet. So far on each side of the best time, the utility is always resolved."""
 
 
 def choose_time(forecast: Forecast, schedule: Schedule) -> Proposal:
     start, end, surcharge = _open_spans(forecast, schedule)
     step = max(float(np.sum(end - start)) / _TIMES, 1e-6)
+    fine = forecast.shortest_d / _STEPS_PER_ORBIT
     counts = np.ceil((end - start) / step).astype(int) + 1
-    span = np.repeat(np.arange(len(start)), counts)
     time_d = np.concatenate([np.linspace(*each) for each in zip(start, end, counts, strict=True)])
-    coarse = forecast.weigh(time_d, surcharge[span])
-    # The best time is often a periastron passage that is shorter than the step.
-    best = np.argsort(-coarse["bits_per_cost"])[:_CLOSER_LOOKS] % len(time_d)
-    near, span = time_d[best, None] + step * np.linspace(-0.9, 0.9, 10), span[best, None]
-    inside = (near >= start[span]) & (near <= end[span])
-    closer = forecast.weigh(near[inside], np.broadcast_to(surcharge[span], near.shape)[inside])
-    utility = _stacked([coarse, closer])
+    utility = forecast.weigh(time_d, np.repeat(surcharge, counts))
+
+    def with_times_near(count: int, shifts: np.ndarray) -> Arrays:
+        best = utility["time_d"][np.argsort(-utility["bits_per_cost"])[:count]]
+        near = np.setdiff1d(best[:, None] + shifts, utility["time_d"])[:, None]
+        extra = np.where((near >= start) & (near <= end), surcharge, np.inf).min(axis=1)
+        if not (inside := np.isfinite(extra)).any():
+            return utility
+        return stacked([utility, forecast.weigh(near[inside, 0], extra[inside])])
+
+    # The best time is often a periastron passage, or a whole orbit, that is shorter than the step.
+    for look in range(_MOST_LOOKS):
+        utility = with_times_near(_CLOSER_LOOKS, step / 5**look * _CLOSER)
+        if step / 5 ** (look + 1) < fine:
+            break
+    if step > 2 * fine:
+        reach = ORBITS_NEARBY * _STEPS_PER_ORBIT
+        utility = with_times_near(1, fine * np.arange(-reach, reach + 1))
     return proposal_at(utility, np.arange(len(utility["time_d"])))
 
 
@@ -133,7 +86,3 @@ def _open_spans(forecast: Forecast, schedule: Schedule) -> Floats:
         spans[:2] = np.clip(spans[:2], earliest, earliest + horizon)
         return spans
     return np.array([(night.start_d, night.end_d, night.cost) for night in nights]).T
-
-
-def _stacked(tables: list[Arrays]) -> Arrays:
-    return {name: np.concatenate([table[name] for table in tables]) for name in tables[0]}

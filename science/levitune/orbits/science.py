@@ -1,42 +1,35 @@
 """Inference and design for radial velocities: set-up, detection and estimation in one loop."""
 
-import math
 from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
-from scipy.special import logsumexp
+from pydantic import JsonValue
 
-from levitune.base.values import Arrays, Floats
-from levitune.bayes.contract import (
-    Check,
-    Findings,
-    Observation,
-    Posterior,
-    Proposal,
-    Unusable,
-    estimates,
-)
-from levitune.bayes.smc import Target
-from levitune.orbits.checks import check_other_signal, check_period, check_scatter, period_modes
-from levitune.orbits.elements import derived_quantities
-from levitune.orbits.fit import DRAWS
-from levitune.orbits.free_geometry import FreeGeometry, orbit_prior
+from levitune.base.values import Arrays, Floats, Mask
+from levitune.bayes.contract import Findings, Observation, Posterior, Proposal, Unusable, estimates
+from levitune.orbits.checks import check_periods, check_scatter
+from levitune.orbits.curves import PARAMETERS, Curves
+from levitune.orbits.elements import prefix, quantities
+from levitune.orbits.forecast import Forecast
+from levitune.orbits.free_geometry import FreeGeometry
 from levitune.orbits.known_geometry import KnownGeometry
-from levitune.orbits.schedule import Forecast, choose_time, proposal_at
+from levitune.orbits.modes import central_draws
+from levitune.orbits.notes import bad_point_notes, star_notes
+from levitune.orbits.schedule import choose_time, proposal_at
 from levitune.orbits.settings import OrbitSettings
 from levitune.orbits.setup import setup_times
-from levitune.orbits.velocities import Curves, Solution, Velocities
+from levitune.orbits.system import KEPT_DRAWS, System
+from levitune.orbits.velocities import Velocities
 
-_KEPT_DRAWS = 1000
-_COMPARED_DRAWS = 300
-_DETECTED = 0.95
+_COMPARED_DRAWS = 200
+_COMPARED_CELLS = 1_000_000  # rows × draws
 _SETUP_CURVE_POINTS = 200
 
 
 class OrbitScience:
     def __init__(self, settings: OrbitSettings) -> None:
-        self.model, self.schedule = settings.orbit, settings.schedule
+        self.settings, self.model, self.schedule = settings, settings.orbit, settings.schedule
         known = self.model.geometry
         self._geometry = KnownGeometry(self.model, known) if known else FreeGeometry(self.model)
 
@@ -51,47 +44,32 @@ class OrbitScience:
             raise Unusable("a velocity needs a finite time and value, and a positive uncertainty")
         return data
 
-    def target(self, summaries: Sequence[Velocities]) -> Target:
-        return self._geometry.target(Velocities.joined(summaries))
-
     def infer(self, summaries: Sequence[Velocities], rng: np.random.Generator) -> Posterior:
         data = Velocities.joined(summaries)
-        if summaries:
-            planet, flat, detail = self._geometry.solve(data, rng)
-        else:
-            planet, detail = Solution(self._geometry.draw(DRAWS, rng)), {}
-            flat = Solution(planet.curves._replace(semi_amplitude_m_s=np.zeros(DRAWS)))
-        share, log_evidence = self._weigh(planet, flat)
-        kept = [each.curves.take(slice(_KEPT_DRAWS)) for each in (planet, flat)]
-        detail |= kept[0].stored_as("planet") | kept[1].stored_as("flat")
-        detail |= {
-            "observed_time_d": data.time_d,
-            "latest_instrument": np.array([_latest_instrument(data)]),
-            "completed": np.array([len(summaries)]),
+        if not summaries:
+            return self._describe(self._geometry.prior(rng), data, 0, rng)
+        system, residuals, scans, _ = solved = self._geometry.solve(data, rng)
+        posterior = self._describe(system, data, len(summaries), rng)
+        best, bad = self._best_draw(system, data), np.broadcast_to(system.bad > 0.5, len(data[0]))
+        residual, sd = (column[:, 0] for column in best.misfit(data))
+        ends = np.cumsum([len(each.time_d) for each in summaries])[:-1]
+        judged = {
+            "checks": [
+                check_periods(
+                    system.curves.period_d[: system.shown], data.span_d, self.model.period_d
+                ),
+                residuals,
+                check_scatter(data.time_d, residual / sd, bad),
+            ],
+            "experiments": list(map(_record, summaries, np.split(bad, ends))),
+            "notes": [
+                *star_notes(solved, posterior.samples, data, self.settings),
+                *bad_point_notes(data.time_d, residual, bad),
+            ],
+            "latest_log_likelihood": self._mean_fit(system, summaries[-1]),
         }
-        checks, latest = [], None
-        if summaries:
-            best = _best_draw(planet.curves, data)
-            detail |= best.stored_as("best")
-            checks = self._check(planet.curves, best, data)
-            fits = [c.take(slice(_COMPARED_DRAWS)).log_likelihood(summaries[-1]) for c in kept]
-            latest = float(share * fits[0].mean() + (1 - share) * fits[1].mean())
-        parameters: Arrays = dict(zip(Curves._fields[:3], planet.curves, strict=False))
-        derived = derived_quantities(planet.curves, self.model)
-        findings = Findings(
-            parameters=estimates(parameters),
-            derived=estimates(derived),
-            log_evidence=log_evidence,
-            log_evidence_sd=math.hypot(
-                share * planet.log_evidence_sd, (1 - share) * flat.log_evidence_sd
-            ),
-            hypotheses={"planet": share, "no_planet": 1 - share},
-            checks=checks,
-            experiments=[_record(each) for each in summaries],
-            notes=_detection_notes(share, planet.curves) if summaries else [],
-            latest_log_likelihood=latest,
-        )
-        return Posterior(findings, parameters | derived, detail)
+        detail = posterior.detail | scans | best.stored_as("best") | {"bad_probability": system.bad}
+        return Posterior(posterior.findings.model_copy(update=judged), posterior.samples, detail)
 
     def design(self, posterior: Posterior, rng: np.random.Generator) -> Proposal:
         forecast = Forecast(posterior, self.schedule)
@@ -103,45 +81,55 @@ class OrbitScience:
         utility = forecast.weigh(np.union1d(others, [planned]))
         return proposal_at(utility, np.flatnonzero(utility["time_d"] == planned))
 
-    def _weigh(self, planet: Solution, flat: Solution) -> tuple[float, float]:
-        """The probability of a planet, and the evidence over both hypotheses."""
-        prior = self.model.planet_probability
-        total = float(logsumexp([planet.log_evidence, flat.log_evidence], b=[prior, 1 - prior]))
-        return min(prior * math.exp(planet.log_evidence - total), 1.0), total
+    def _describe(
+        self, system: System, data: Velocities, completed: int, rng: np.random.Generator
+    ) -> Posterior:
+        samples = quantities(system, self.model, data.time_d, rng)
+        found = estimates(samples)
+        planets = [{n: found[prefix(k) + n] for n in PARAMETERS} for k in range(system.shown)]
+        findings = Findings(
+            parameters=planets[0],
+            derived={name: each for name, each in found.items() if name not in PARAMETERS},
+            planets=planets[: system.found],
+            log_evidence=system.log_evidence,
+            log_evidence_sd=system.log_evidence_sd,
+            hypotheses=system.hypotheses,
+            model_version=1 if self.model.geometry else 2,
+        )
+        detail: Arrays = {
+            **system.curves.take(slice(KEPT_DRAWS)).stored_as("planet"),
+            **system.fewer.stored_as("flat"),
+            "observed_time_d": data.time_d,
+            "latest_instrument": np.array([_latest_instrument(data)]),
+            "completed": np.array([completed]),
+        }
+        return Posterior(findings, samples, detail)
 
-    def _check(self, curves: Curves, best: Curves, data: Velocities) -> list[Check]:
-        residual, sd = (column[:, 0] for column in best.misfit(data))
-        series = data.series()
-        return [
-            check_period(curves.period_d, series.span_d, self.model.period_d),
-            check_other_signal(series, residual, orbit_prior(self.model)),
-            check_scatter(data.time_d, residual / sd),
-        ]
+    def _best_draw(self, system: System, data: Velocities) -> Curves:
+        """The best fit near the likeliest periods, of those with no planet that is not listed."""
+        curves = system.curves
+        curves = curves.take(curves.counts == curves.counts.min())
+        some = curves.take(central_draws(curves.period_d[: system.shown], data.span_d, _few(data)))
+        return some.take([int(np.argmax(some.log_likelihood(data, self._geometry.bad_share)))])
+
+    def _mean_fit(self, system: System, data: Velocities) -> float:
+        fewer, more = (
+            curves.take(slice(_few(data))).log_likelihood(data, self._geometry.bad_share).mean()
+            for curves in (system.fewer, system.curves)
+        )
+        return float(more + system.shares[: system.shown].sum() * (fewer - more))
 
 
-def _best_draw(curves: Curves, data: Velocities) -> Curves:
-    """The one that fits best, of those nearest to the most probable period."""
-    main = period_modes(curves.period_d, float(np.ptp(data.time_d)), 1)[0]
-    some = curves.take(main.nearest(_COMPARED_DRAWS))
-    return some.take([int(np.argmax(some.log_likelihood(data)))])
+def _few(data: Velocities) -> int:
+    return min(_COMPARED_DRAWS, _COMPARED_CELLS // len(data.time_d))
 
 
 def _latest_instrument(data: Velocities) -> int:
     return int(data.instrument[np.argmax(data.time_d)]) if len(data.time_d) else 0
 
 
-def _record(data: Velocities) -> dict[str, float]:
+def _record(data: Velocities, bad: Mask) -> dict[str, JsonValue]:
+    record: dict[str, JsonValue] = {"points": len(data.time_d), "span_d": data.span_d}
     if len(data.time_d) == 1:
-        return {"velocity_m_s": float(data.velocity_m_s[0])}
-    return {"points": len(data.time_d), "span_d": float(np.ptp(data.time_d))}
-
-
-def _detection_notes(share: float, curves: Curves) -> list[str]:
-    if share >= _DETECTED:
-        return []
-    limit = np.quantile(curves.semi_amplitude_m_s, 0.95)
-    return [
-        f"No planet is detected yet: the probability of one is {share:.0%}. The orbit shown is "
-        f"what it would be if there is one; its semi-amplitude is then below {limit:.3g} m/s "
-        "with 95% probability."
-    ]
+        record = {"velocity_m_s": float(data.velocity_m_s[0])}
+    return record | ({"bad_times_d": data.time_d[bad].tolist()} if bad.any() else {})

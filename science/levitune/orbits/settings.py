@@ -8,6 +8,15 @@ from levitune.base.values import Value
 from levitune.bayes.priors import LogNormal
 
 MAX_NIGHTS = 10_000
+SHORTEST_PERIOD_D = 0.2
+ASSUMED_MASS_SD = 0.05
+"""Of a star's mass that is given with no uncertainty, as a share of it."""
+COUNT_NAMES = (
+    "no_planet",
+    "one_planet",
+    *(f"{word}_planets" for word in ("two", "three", "four", "five", "six", "seven", "eight")),
+)
+_MOST_PLANETS = len(COUNT_NAMES) - 1
 _KNOWN_GEOMETRY_PERIOD_RATIO = 10
 
 
@@ -22,7 +31,7 @@ PositiveInterval = Annotated[tuple[PositiveFloat, PositiveFloat], AfterValidator
 
 
 class Geometry(Value):
-    """What the slides take as known. The offset and the jitter are then zero."""
+    """What the slides take as known. There is then one planet at most, and only stated noise."""
 
     periastron_time_d: float
     argument_rad: float
@@ -32,11 +41,18 @@ class Geometry(Value):
 class OrbitModel(Value):
     """The priors. Ranges are log-uniform; with a known geometry they are flat, as in the slides."""
 
-    period_d: PositiveInterval = (1.0, 10_000.0)
+    period_d: PositiveInterval = (SHORTEST_PERIOD_D, 10_000.0)
     semi_amplitude_m_s: PositiveInterval = (0.5, 100_000.0)
     jitter_m_s: LogNormal = LogNormal(median=3.0, log_sd=1.5)
     planet_probability: float = Field(default=0.5, gt=0, le=1)
+    """Of at least one."""
+    max_planets: int = Field(default=6, ge=1, le=_MOST_PLANETS)
+    trend: bool = True
+    """Whether the velocities may have a slope or a curvature of their own."""
+    bad_point_share: float = Field(default=0.01, ge=0, le=0.2)
+    """As expected before any data. With zero, every point is trusted."""
     star_mass_msun: PositiveFloat | None = None
+    star_mass_sd_msun: NonNegativeFloat | None = None
     instruments: tuple[str, ...] = ()
     """Names for the numbers in the data's ``instrument`` column."""
     geometry: Geometry | None = None
@@ -48,6 +64,20 @@ class OrbitModel(Value):
                 f"a known geometry needs period_d within a factor of {_KNOWN_GEOMETRY_PERIOD_RATIO}"
             )
         return self
+
+    @model_validator(mode="after")
+    def _mass_before_its_uncertainty(self) -> Self:
+        if self.star_mass_sd_msun is not None and self.star_mass_msun is None:
+            raise ValueError("the uncertainty of the star's mass needs the mass itself")
+        if self.star_mass_relative_sd >= 1:
+            raise ValueError("the uncertainty of the star's mass is in suns, and must be below it")
+        return self
+
+    @property
+    def star_mass_relative_sd(self) -> float:
+        if self.star_mass_sd_msun is None or self.star_mass_msun is None:
+            return ASSUMED_MASS_SD
+        return self.star_mass_sd_msun / self.star_mass_msun
 
 
 class Night(Value):
@@ -77,12 +107,14 @@ class Schedule(Value):
     in_order: bool = True
     """Each time follows the latest, by at most `horizon_d`. Only a plan can do without that."""
     horizon_d: PositiveFloat | None = None
-    """By default one and a half periods, from a month to ten years."""
+    """By default one and a half of the longest period, from a month to ten years."""
     exposures: tuple[Exposure, ...] = Field(
         default=(Exposure(noise_m_s=8.0),), min_length=1, max_length=20
     )
     cost_per_day: NonNegativeFloat = 0.0
     """Of waiting, in the unit of the exposures' costs."""
+    aim_planet: int | None = Field(default=None, ge=1, le=_MOST_PLANETS)
+    """Its place in ``planets``, from 1. Beyond the last, the aim is whether there is another."""
 
     @model_validator(mode="after")
     def _bounded(self) -> Self:

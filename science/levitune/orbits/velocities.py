@@ -1,14 +1,13 @@
-"""Radial velocities, and the velocity curves that a posterior holds."""
+"""Radial velocities as they were observed."""
 
 from collections.abc import Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
-from levitune.base.values import Arrays, Floats
+from levitune.base.values import Floats
 from levitune.bayes.contract import Observation
-from levitune.orbits.kepler import radial_velocity
 from levitune.orbits.series import Series
 
 OFFSET_SD_M_S = 1e5
@@ -39,6 +38,10 @@ class Velocities(NamedTuple):
         return float(np.mean(self.time_d))
 
     @property
+    def span_d(self) -> float:
+        return float(np.ptp(self.time_d)) if len(self.time_d) else 0.0
+
+    @property
     def means_m_s(self) -> Floats:
         """Of each instrument. The offsets' priors are centred here, and are all but flat."""
         return np.bincount(self.instrument, self.velocity_m_s) / np.bincount(self.instrument)
@@ -55,47 +58,3 @@ class Velocities(NamedTuple):
             loading=np.ones((len(self.time_d), 1)),
             velocity=True,
         )
-
-
-class Curves(NamedTuple):
-    """Draws of a velocity curve, along the last axis. With no planet the amplitude is zero."""
-
-    period_d: Floats
-    eccentricity: Floats
-    semi_amplitude_m_s: Floats
-    argument_rad: Floats
-    periastron_time_d: Floats
-    offset_m_s: Floats  # (instruments, draws)
-    jitter_m_s: Floats  # (instruments, draws)
-
-    @classmethod
-    def stored_in(cls, detail: Arrays, name: str) -> Self:
-        return cls(*(detail[f"{name}_{field}"] for field in cls._fields))
-
-    def stored_as(self, name: str) -> Arrays:
-        return {f"{name}_{field}": column for field, column in self._asdict().items()}
-
-    def take(self, index: slice | ArrayLike) -> "Curves":
-        return Curves(*(column[..., index].copy() for column in self))  # type: ignore[index]
-
-    def signal_m_s(self, time_d: ArrayLike) -> Floats:
-        """Without any offset, in shape (times, draws)."""
-        return radial_velocity(time_d, *self[:5])
-
-    def misfit(self, data: Velocities) -> tuple[Floats, Floats]:
-        """The residuals and their standard deviations, in shape (rows, draws)."""
-        expected = self.signal_m_s(data.time_d) + self.offset_m_s[data.instrument]
-        variance = data.sd_m_s[:, None] ** 2 + self.jitter_m_s[data.instrument] ** 2
-        return data.velocity_m_s[:, None] - expected, np.sqrt(variance)
-
-    def log_likelihood(self, data: Velocities) -> Floats:
-        residual, sd = self.misfit(data)
-        return np.asarray(-np.sum(0.5 * (residual / sd) ** 2 + np.log(np.sqrt(2 * np.pi) * sd), 0))
-
-
-class Solution(NamedTuple):
-    """The posterior under one hypothesis."""
-
-    curves: Curves
-    log_evidence: float = 0.0
-    log_evidence_sd: float = 0.0
