@@ -43,9 +43,9 @@ def orbit(
     max_planets: Annotated[
         int | None, typer.Option(metavar="N", help="The most to look for: 6, or from 1 to 8.")
     ] = None,
-    trend: Annotated[
-        bool, typer.Option(help="Allow a slope or curvature, for what is too slow to close.")
-    ] = True,
+    no_trend: Annotated[
+        bool, typer.Option("--no-trend", help="Allow no slope or curvature beside the planets.")
+    ] = False,
     aim: Annotated[
         int | None,
         typer.Option(
@@ -79,7 +79,7 @@ def orbit(
         star_mass_msun=star_mass,
         star_mass_sd_msun=star_mass_sd,
         max_planets=max_planets,
-        trend=trend,
+        trend=not no_trend,
         aim_planet=aim,
         seed=seed or 0,
     )

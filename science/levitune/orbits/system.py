@@ -36,7 +36,7 @@ def log_count_prior(planet_probability: float, most: int) -> Floats:
     counts = np.arange(1, most + 1)
     some = planet_probability * softmax(counts * math.log(_POISSON_MEAN) - gammaln(counts + 1))
     with np.errstate(divide="ignore"):
-        return np.log(np.append(1 - planet_probability, some))
+        return np.asarray(np.log(np.append(1 - planet_probability, some)))
 
 
 @dataclass(frozen=True)
