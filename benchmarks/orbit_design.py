@@ -8,7 +8,7 @@ import argparse
 from pathlib import Path
 
 import numpy as np
-from benchmarks.orbit_stars import NAMES, log_uniform, random_star
+from benchmarks.orbit_stars import NAMES, ONE_PLANET, log_uniform, random_star
 
 from levitune.bayes.campaign import Campaign
 from levitune.experiments.registry import read_plan
@@ -59,7 +59,7 @@ def slides(count, seed):
 
 def setup(count, seed):
     """The probability that ten observations give to the true period, give or take half a cycle."""
-    model = OrbitModel(period_d=(10.0, 1000.0), semi_amplitude_m_s=(10.0, 300.0))
+    model = OrbitModel(period_d=(10.0, 1000.0), semi_amplitude_m_s=(10.0, 300.0), **ONE_PLANET)
     for name in ("designed", "even", "random"):
         schedule = Schedule(setup="designed" if name == "designed" else "even")
         science, shares = OrbitScience(OrbitSettings(orbit=model, schedule=schedule)), []

@@ -2,7 +2,6 @@
 
 python -m benchmarks.orbit_stars recovery      # 50 stars, 100 points over three orbits
 python -m benchmarks.orbit_stars calibration   # 100 from a one-planet prior, half of them sparse
-python -m benchmarks.orbit_stars alarms        # 100 stars with no planet
 """
 
 import argparse
@@ -87,23 +86,11 @@ def calibration(count, seed):
             print(f"{f'{level:.0%} interval, {name} ({rows.sum()})':32}{shares}")
 
 
-def alarms(count, seed):
-    claimed = failed = 0
-    for index in range(count):
-        rng = np.random.default_rng([seed, index])
-        star = random_star(rng, 1.0, 0.0, 0.0, jitter_m_s=log_uniform(rng, 1, 10))
-        table = nightly_table(star, rng.integers(10, 60), 600, rng)
-        findings = infer(OrbitModel(period_d=(0.2, 2400.0)), table, rng).findings
-        claimed += findings.hypotheses["planet"] > 0.95
-        failed += any(not check.passed for check in findings.checks if check.name != "period")
-    print(f"Of {count} stars with no planet: {claimed} detections, {failed} other alarms")
-
-
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("study", choices=["recovery", "calibration", "alarms"])
+    parser.add_argument("study", choices=["recovery", "calibration"])
     parser.add_argument("--stars", type=int)
     parser.add_argument("--seed", type=int, default=2027)
     options = parser.parse_args()
-    study = {"recovery": recovery, "calibration": calibration, "alarms": alarms}[options.study]
+    study = {"recovery": recovery, "calibration": calibration}[options.study]
     study(options.stars or (50 if study is recovery else 100), options.seed)

@@ -21,7 +21,7 @@ PLANETS = [
     Planet(period_d=9.4, eccentricity=0.2, semi_amplitude_m_s=8, argument_rad=5),
 ]
 STAR = Star(**dict(PLANETS[0]), more_planets=PLANETS[1:], trend_m_s_per_yr=20, jitter_m_s=1)
-BAD = {7: 60.0, 40: -3000.0}
+BAD = {7: 60.0, 40: -9e7}
 START_D = 2460000
 
 
@@ -70,6 +70,13 @@ def test_a_trend_is_measured_and_is_no_planet(system):
     assert trend.median == pytest.approx(20, abs=3.5 * trend.sd)
     assert trend.sd < 2
     assert curvature.q05 <= 0 <= curvature.q95
+
+
+def test_a_drift_alone_is_reported_without_a_planet():
+    result = fit_velocities(nightly(Star(semi_amplitude_m_s=0, trend_m_s_per_yr=90), 20, 60)).result
+    trend = result.derived["trend_m_s_per_yr"]
+    assert trend.median == pytest.approx(90, abs=3.5 * trend.sd)
+    assert result.planets == []
 
 
 def test_bad_points_are_named_by_date_and_leave_the_jitter_small(system):

@@ -35,10 +35,16 @@ def draw_orbit(figure: Figure, scene: Scene) -> None:
         figure.set_figheight(2.6 + 0.95 * sum(heights))
     layout.append(last)
     panels = figure.subplot_mosaic(layout, height_ratios=[*heights, 1.5])  # type: ignore[arg-type]
-    for planet in range(count):
-        draw_folded(panels[str(planet)], view, planet)
     fold, rest = panels["0"], panels["rest"]
-    if count == 1:
+    if view.likely:
+        for planet in range(count):
+            draw_folded(panels[str(planet)], view, planet)
+    else:
+        rest.sharex(fold)
+        draw_timeline(fold, view)
+        fold.set_title("Probably no planet, so nothing is folded")
+        fold.tick_params(labelbottom=False)
+    if count == 1 and view.likely:
         rest.sharex(fold)
         draw_residuals(rest, view, view.phase(0, view.data.time_d))
         rest.set_xlabel(fold.get_xlabel())

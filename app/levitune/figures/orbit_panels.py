@@ -130,8 +130,9 @@ def draw_periodogram(axes: Axes, view: View) -> None:
     period, scans = detail["scan_period_d"], np.atleast_2d(detail["scan_log_odds"]) / math.log(10)
     listed = np.maximum.reduce(scans[: view.planets])
     axes.plot(period, listed, color=colours.model, lw=0.6)
-    for planet, decades in enumerate(scans[: view.planets]):
-        at = period[np.argmax(decades)], decades.max()
+    for planet, decades in enumerate(scans[: view.planets * view.likely]):
+        near = np.abs(np.log(period / view.modes[planet].period_d)).argsort()[:3]
+        at = view.modes[planet].period_d, decades[near].max()
         axes.plot(*at, "o", color=colours.model, ms=4)
         if view.planets > 1:
             axes.annotate(str(planet + 1), at, (4, 0), textcoords="offset points", fontsize=8)

@@ -51,11 +51,18 @@ class View:
         return f"Time − {self.zero_d} (d)" if self.zero_d else "Time (d)"
 
     @property
+    def likely(self) -> bool:
+        """Whether there is probably a planet."""
+        return bool(self.scene.observations) and self.scene.result.hypotheses["planet"] > 0.5
+
+    @property
     def too_fast(self) -> list[int]:
         """The planets whose orbits would run together on an axis of all the times."""
         shortest_d = np.ptp(self.whole_d) / (2 * READABLE_CYCLES)
-        known = [(k, mode) for k, mode in enumerate(self.modes) if mode.probability > 0.5]
-        return [k for k, mode in known if mode.period_d < shortest_d and len(self.data.time_d)]
+        if not self.likely:
+            return []
+        fast = np.mean(self.curves.period_d[: self.planets] < shortest_d, axis=1) > 0.5
+        return [planet for planet in range(self.planets) if fast[planet]]
 
     @property
     def removed(self) -> str:

@@ -93,7 +93,7 @@ def infer_astrometry(data: Positions, period_d: LogUniform, rng: np.random.Gener
         checks=[
             check_periods(period[None], series.span_d, (period_d.low, period_d.high)),
             check_other_signal(baseline),
-            check_scatter(series.time_d + epoch_d, z, orbits.bad > 0.5),
+            check_scatter(series.time_d + epoch_d, z, orbits.bad),
         ],
         notes=[f"The position is that at {epoch_d:.4f} d."],
     )

@@ -5,7 +5,7 @@ import math
 import numpy as np
 from scipy.special import chdtrc
 
-from levitune.base.values import Floats, Mask
+from levitune.base.values import Floats
 from levitune.bayes.contract import Check
 from levitune.bayes.priors import LogUniform
 from levitune.orbits.modes import SETTLED, period_modes
@@ -17,6 +17,7 @@ _WIDEST_RATIO = 1.5  # of the ends of the period's 90% interval
 _NEAR_THE_END = 0.15  # of that interval's width
 _ODDS_FOR_ANOTHER_SIGNAL = 50.0
 _FALSE_ALARM = 1e-3
+_ALLOWED_FOR = 0.05  # the chance of being bad from which a point may lie far off
 _TOO_MANY_BAD = (3, 0.15)  # both as a number and as a share
 
 
@@ -50,16 +51,19 @@ def _doubts(period_d: Floats, span_d: float, allowed_d: tuple[float, float]) -> 
     return doubts
 
 
-def check_other_signal(baseline: Baseline, scan: Scan | None = None) -> Check:
-    """Weigh one more orbit, at any period, against none. `scan` may have done so already."""
+def check_other_signal(baseline: Baseline, *, sought: bool = False) -> Check:
+    """Weigh one more circular orbit against none, wherever the fit has not `sought` one itself."""
     series, allowed = baseline.series, baseline.prior.period_d
     # Whatever range the planets were sought in, another may lie anywhere.
     anywhere = LogUniform(
         low=min(allowed.low, shortest_period_d(series.span_d, velocity=series.velocity)),
         high=max(allowed.high, 2 * series.span_d),
     )
-    if scan is None or anywhere != allowed:
-        scan = Scan.of(Trials(baseline), anywhere)
+    if sought and anywhere == allowed:
+        return Check(name="residuals", passed=True)
+    scan = Scan.of(Trials(baseline), anywhere)
+    if sought:
+        scan.log_odds[(scan.period_d > allowed.low) & (scan.period_d < allowed.high)] = -np.inf
     if scan.log_total < math.log(_ODDS_FOR_ANOTHER_SIGNAL):
         return Check(name="residuals", passed=True)
     best = scan.peaks(1)[0]
@@ -76,9 +80,9 @@ def check_other_signal(baseline: Baseline, scan: Scan | None = None) -> Check:
     )
 
 
-def check_scatter(time_d: Floats, z: Floats, bad: Mask) -> Check:
+def check_scatter(time_d: Floats, z: Floats, bad_probability: Floats) -> Check:
     """`z` holds the residuals in standard deviations, jitter included."""
-    good, message = np.where(bad, 0, z), ""
+    bad, good, message = bad_probability > 0.5, np.where(bad_probability > _ALLOWED_FOR, 0, z), ""
     worst = int(np.argmax(np.abs(good)))
     if bad.sum() >= max(_TOO_MANY_BAD[0], _TOO_MANY_BAD[1] * len(z)):
         message = (

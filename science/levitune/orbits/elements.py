@@ -47,7 +47,7 @@ def quantities(
             own |= _companion(own, star_gm)
         named |= {prefix(planet) + name: draws for name, draws in own.items()}
     if model.geometry is None:
-        (level, *trend), drifts = _drift(curves, system.shown, time_d)
+        (level, *trend), drifts = _drift(curves, system.found, time_d)
         named |= dict(zip(TREND, trend, strict=True)) if drifts else {}
         names = [f"_{name}" for name in model.instruments] if len(model.instruments) > 1 else [""]
         for quantity, draws in (
@@ -70,7 +70,7 @@ def periastron_time_d(period_d: Floats, phase: Floats, epoch_d: float) -> Floats
     return epoch_d - (turns - round(float(np.median(turns)))) * period_d
 
 
-def _drift(curves: Curves, shown: int, time_d: Floats) -> tuple[Floats, bool]:
+def _drift(curves: Curves, found: int, time_d: Floats) -> tuple[Floats, bool]:
     """The parabola (3, draws), in years, of the trend and of unlisted planets too slow to close.
 
     The data cannot tell those two apart, but do know their sum. Also says whether they show it.
@@ -80,7 +80,7 @@ def _drift(curves: Curves, shown: int, time_d: Floats) -> tuple[Floats, bool]:
         return np.zeros((3, curves.draws)), False
     grid = np.linspace(time_d.min(), time_d.max(), 9)
     drift = curves.trend_m_s(grid)
-    for planet in range(shown, len(curves.period_d)):
+    for planet in range(found, len(curves.period_d)):
         drift += curves.planet_m_s(planet, grid) * (curves.period_d[planet] > span_d)
     parabola = np.polynomial.polynomial.polyfit((grid - epoch_d) / _YEAR_D, drift, 2)
     terms = np.array([drift[-1] - drift[0], *parabola[1:]])

@@ -32,6 +32,7 @@ class Solved(NamedTuple):
     """Periodograms, for figures."""
     candidates_d: Sequence[float] = ()
     """The periods that stand out for one more planet."""
+    stuck: bool = False
 
 
 def orbit_prior(model: OrbitModel) -> OrbitPrior:
@@ -63,16 +64,17 @@ class FreeGeometry:
         search = CountSearch(series, self._prior, self._log_counts, rng)
         search.run()
         search.refine(max(detected(search.log_masses), 1))
-        frame = data.epoch_d, series.trend_unit_d, data.means_m_s
+        frame = data.epoch_d, series.trend_unit_d, data.medians_m_s
         solutions = [
             Solution(_curves(o.shapes, o.rest, *frame), o.log_evidence, o.log_evidence_sd, o.bad)
             for o in (fit.orbits for fit in search.fits)
         ]
         system = System.of(solutions, self._log_counts, rng)
         likeliest = search.fits[int(np.argmax(system.shares))]
-        residuals = check_other_signal(likeliest.baseline, likeliest.next_scan)
+        residuals = check_other_signal(likeliest.baseline, sought=likeliest.next_scan is not None)
         scans, further = _scans(search, solutions[system.found].curves), search.fits[system.found]
-        return Solved(system, residuals, scans, _candidates(further.next_scan, data.span_d))
+        stuck = system.found > 0 and further.stuck and likeliest is further
+        return Solved(system, residuals, scans, _candidates(further.next_scan, data.span_d), stuck)
 
     def _draw(self, planets: int, count: int, rng: np.random.Generator) -> Curves:
         """With no trend, whose prior needs a span of data."""
@@ -103,7 +105,7 @@ def _scans(search: CountSearch, found: Curves) -> Arrays:
 
 
 def _curves(
-    shapes: Shapes, rest: Completion, epoch_d: float, trend_unit_d: float, means_m_s: Floats
+    shapes: Shapes, rest: Completion, epoch_d: float, trend_unit_d: float, medians_m_s: Floats
 ) -> Curves:
     along, across = rest.orbital.swapaxes(0, 1)
     slope, curvature = rest.trend / [[trend_unit_d], [trend_unit_d**2]]
@@ -113,7 +115,7 @@ def _curves(
         semi_amplitude_m_s=np.hypot(along, across),
         argument_rad=np.arctan2(-across, along) % math.tau,
         periastron_time_d=epoch_d - shapes.phase * shapes.period_d,
-        offset_m_s=rest.fixed + means_m_s[:, None],
+        offset_m_s=rest.fixed + medians_m_s[:, None],
         jitter_m_s=rest.jitter,
         trend=np.array([np.full(len(slope), epoch_d), slope, curvature]),
     )

@@ -21,7 +21,7 @@ class Mode(NamedTuple):
         """The period to the digits that are known, as every message and figure gives it."""
         known = math.log10(self.period_d / max(self.sd_d, 1e-9 * self.period_d))
         whole = math.floor(math.log10(self.period_d)) + 1
-        return f"{self.period_d:.{max(min(int(known + 1.5), 7), 3, whole)}g} d"
+        return f"{self.period_d:.{max(min(int(known + 1.5), 7) - whole, 3 - whole, 0)}f} d"
 
     @property
     def text_with_chance(self) -> str:

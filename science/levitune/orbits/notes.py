@@ -23,16 +23,18 @@ def star_notes(
     system, model, aim = solved.system, settings.orbit, settings.schedule.aim_planet
     more = float(system.shares[system.found + 1 :].sum())
     if not system.found:
-        limit = np.quantile(named["semi_amplitude_m_s"], 0.95)
+        limit = float(f"{np.quantile(named['semi_amplitude_m_s'], 0.95):.3g}")
         yield (
             f"No planet is detected yet: the probability of one is {more:.0%}. The orbit shown is "
-            f"what it would be if there is one; its semi-amplitude is then below {limit:.3g} m/s "
+            f"what it would be if there is one; its semi-amplitude is then below {limit:g} m/s "
             "with 95% probability."
         )
     elif more > _WORTH_A_MENTION:
         periods = " or ".join(f"{period_d:.4g} d" for period_d in solved.candidates_d)
         where = f"perhaps near {periods}" if periods else "too weak or too slow to place"
         yield f"There may be a further planet ({more:.0%}), {where}."
+    if solved.stuck:
+        yield "The draws did not mix fully, so the intervals are rough. Another seed shows by how much."
     if TREND[0] in named:
         yield (
             "The velocities drift, as from a companion too slow to close its orbit, or from the "

@@ -48,7 +48,7 @@ class OrbitScience:
         data = Velocities.joined(summaries)
         if not summaries:
             return self._describe(self._geometry.prior(rng), data, 0, rng)
-        system, residuals, scans, _ = solved = self._geometry.solve(data, rng)
+        system, residuals, scans, *_ = solved = self._geometry.solve(data, rng)
         posterior = self._describe(system, data, len(summaries), rng)
         best, bad = self._best_draw(system, data), np.broadcast_to(system.bad > 0.5, len(data[0]))
         residual, sd = (column[:, 0] for column in best.misfit(data))
@@ -59,7 +59,7 @@ class OrbitScience:
                     system.curves.period_d[: system.shown], data.span_d, self.model.period_d
                 ),
                 residuals,
-                check_scatter(data.time_d, residual / sd, bad),
+                check_scatter(data.time_d, residual / sd, system.bad),
             ],
             "experiments": list(map(_record, summaries, np.split(bad, ends))),
             "notes": [

@@ -42,18 +42,19 @@ class Velocities(NamedTuple):
         return float(np.ptp(self.time_d)) if len(self.time_d) else 0.0
 
     @property
-    def means_m_s(self) -> Floats:
+    def medians_m_s(self) -> Floats:
         """Of each instrument. The offsets' priors are centred here, and are all but flat."""
-        return np.bincount(self.instrument, self.velocity_m_s) / np.bincount(self.instrument)
+        instruments = range(self.instrument.max() + 1)
+        return np.array([np.median(self.velocity_m_s[self.instrument == k]) for k in instruments])
 
     def series(self) -> Series:
-        means = self.means_m_s
+        medians = self.medians_m_s
         return Series(
             time_d=self.time_d - self.epoch_d,
-            value=self.velocity_m_s - means[self.instrument],
+            value=self.velocity_m_s - medians[self.instrument],
             sd=self.sd_m_s,
             group=self.instrument,
-            fixed=np.eye(len(means))[self.instrument],
+            fixed=np.eye(len(medians))[self.instrument],
             fixed_sd=OFFSET_SD_M_S,
             loading=np.ones((len(self.time_d), 1)),
             velocity=True,

@@ -19,7 +19,7 @@ from levitune.bayes.mixture import Mixture
 from levitune.orbits.fit import DRAWS, Effort, Orbits, fit_orbits
 from levitune.orbits.kepler import Shapes
 from levitune.orbits.likelihood import Likelihood, Noise
-from levitune.orbits.modes import central_draws
+from levitune.orbits.modes import SETTLED, central_draws, period_modes
 from levitune.orbits.search.baseline import Baseline
 from levitune.orbits.search.periodogram import Periodogram, Scan, shapes_at
 from levitune.orbits.search.start import Start, Whereabouts
@@ -30,14 +30,18 @@ _DETECTED = 0.95
 _LIKELY = 0.4  # the probability of a count that is built on
 _QUICK_DRAWS = 500
 _QUICK_ROUNDS, _ROUNDS_PER_PLANET, _MOST_ROUNDS = 3, 3, 12
+_PATIENT = 36  # rounds, enough for the sampler to straighten a curved ridge
 _COPIES = 5  # of each quick draw, for a count with a planet that will not be listed
-_WORK = (2e7, 2e6)  # for each level of the first periodogram, and of the later ones
+_WORK = 2e6  # for each level of a periodogram
+_MORE_WORK = (10, 2.5)  # for the first planet's: among few rows, which leave many modes, or not
+_FEW_ROWS = 25
 _FITTED_DRAWS, _NOISE_DRAWS, _CENTRAL_DRAWS = 600, 100, 100
 _MOST_STEPS = 40
 _NEEDED = 10.0  # log odds, below which a planet may be needless
 _BETTER = 2.0  # nats of evidence
 _CHAINS, _CHAIN_LENGTH = 5, 3
 _MOST_ROWS_HIDING = 150  # among more, planets that hide one another still show singly
+_NATS_FOR_A_PAIR = 20.0  # what the search costs two planets, which the jitter must be able to repay
 _ROWS_PER_PLANET = 6
 _SUSPECT = 0.05
 
@@ -60,6 +64,16 @@ class Fit:
     """The odds for one more planet, once that has been sought."""
     reviewed: bool = False
     looked_ahead: bool = False
+
+    @property
+    def stuck(self) -> bool:
+        """Draws that did not mix. Among many aliases that is usual, and they keep their weights."""
+        span_d, periods = self.baseline.series.span_d, self.orbits.shapes.period_d
+        settled = all(period_modes(each, span_d, 1)[0].probability > SETTLED for each in periods)
+        return settled and not self.orbits.mixed
+
+    def adopt(self, again: "Fit") -> None:
+        self.orbits, self.planets, self.baseline = again.orbits, again.planets, again.baseline
 
 
 class CountSearch:
@@ -94,21 +108,23 @@ class CountSearch:
 
     def refine(self, fewest: int) -> None:
         """Fit again, at length, those counts from `fewest` on that supply many of the draws."""
+        rounds = min(_QUICK_ROUNDS + _ROUNDS_PER_PLANET * (fewest - 1), _MOST_ROUNDS)
         for count, share in enumerate(softmax(self.log_masses[fewest:]), start=fewest):
             fit, quick = self.fits[count], self._quick(count)
             if share * DRAWS > (1.5 if count == fewest else _COPIES) * quick.draws:
                 draws = min(math.ceil(1.1 * share * DRAWS), DRAWS)
-                rounds = _QUICK_ROUNDS + _ROUNDS_PER_PLANET * (fewest - 1)
-                effort = Effort(max(draws // 4, quick.particles), draws, min(rounds, _MOST_ROUNDS))
-                again = self._fit(fit.planets, fit, effort=effort)
-                fit.orbits, fit.planets, fit.baseline = again.orbits, again.planets, again.baseline
+                effort = Effort(max(draws // 4, quick.particles), draws, rounds)
+                fit.adopt(self._fit(fit.planets, fit, effort=effort))
+                if count == fewest and fit.stuck:
+                    fit.adopt(self._fit(fit.planets, fit, effort=effort._replace(rounds=_PATIENT)))
 
     def _room(self, fit: Fit) -> int:
         return len(self._log_prior) - 1 - len(fit.planets)
 
     def _add_planet(self, fit: Fit) -> None:
         known = fit.baseline
-        found = Periodogram.search(Trials(known), _WORK[bool(fit.planets)], self._rng)
+        more = 1 if fit.planets else _MORE_WORK[len(self._series.sd) > _FEW_ROWS]
+        found = Periodogram.search(Trials(known), more * _WORK, self._rng)
         fit.next_scan = found.scan
         guess = self._with(known, shapes_at(self._prior.period_d, found.best))
         self._offer(self._fit([*fit.planets, Whereabouts(found)], fit, guess))
@@ -131,8 +147,9 @@ class CountSearch:
         series, known = self._series, fit.baseline
         rows = len(series.sd)
         room = min(self._room(fit), _CHAIN_LENGTH, rows // _ROWS_PER_PLANET - len(fit.planets))
-        unexplained = np.median(known.noise.jitter[series.group] / series.sd) > 1
-        if room < 2 or rows > _MOST_ROWS_HIDING or not unexplained or fit.next_scan is None:
+        excess = (known.noise.jitter[series.group] / series.sd) ** 2
+        hiding = np.median(excess) > 1 and np.log1p(excess).sum() / 2 > _NATS_FOR_A_PAIR
+        if room < 2 or rows > _MOST_ROWS_HIDING or not hiding or fit.next_scan is None:
             return
         chains = [self._chain(fit, period_d, room) for period_d in fit.next_scan.peaks(_CHAINS)]
         log_odds, ahead = max(chains, key=lambda chain: chain[0])
@@ -174,7 +191,7 @@ class CountSearch:
             self.fits[count] = fit
 
     def _search_again(self, baseline: Baseline, planet: int) -> Periodogram:
-        return Periodogram.search(Trials(baseline, instead_of=planet), _WORK[1], self._rng)
+        return Periodogram.search(Trials(baseline, instead_of=planet), _WORK, self._rng)
 
     def _with(self, known: Baseline, shape: Shapes) -> Baseline:
         shapes = Shapes(*(np.append(*pair) for pair in zip(known.shapes, shape, strict=True)))

@@ -16,9 +16,11 @@ from levitune.orbits.search.baseline import Baseline, orthogonalised
 
 _CELLS_AT_ONCE = 1 << 15  # rows × orbits, to stay in the processor's cache
 _TRIALS_AT_ONCE = 2048
+_WAVES_AT_ONCE = 1 << 21  # complex numbers in one array
 _TREND_CHANCE = 0.3
 _FAR_TOO_LARGE = 3.0  # an amplitude's scale, in ranges of the residuals
 _BAD_ROW_Z = 2.5  # a bad row keeps so much pull, for it may be a periastron passage
+_WILD_Z = 8.0  # beyond which it loses that, since the other rows would show such an orbit
 _LOG_SHARES_LEFT = -(np.linspace(5, 0, 60) ** 2)  # of χ², at the nodes of a table
 
 
@@ -28,7 +30,9 @@ class Trials:
     def __init__(self, baseline: Baseline, instead_of: int | None = None) -> None:
         self.series, self.prior = series, prior = baseline.series, baseline.prior
         noise, others = baseline.noise, np.bincount(series.night)[series.night] - 1
-        stated, jitter = series.sd**2 + (noise.miss / _BAD_ROW_Z) ** 2, noise.jitter[series.group]
+        jitter = noise.jitter[series.group]
+        wild = np.maximum(noise.miss / (_WILD_Z * np.hypot(series.sd, jitter)), 1)
+        stated = series.sd**2 + (wild * noise.miss / _BAD_ROW_Z) ** 2
         weight = 1 / (stated + jitter**2 * (1 + noise.shared * others))
         worth = weight * (stated + jitter**2)
         trend = prior.trend_columns(series)
@@ -44,7 +48,9 @@ class Trials:
         probes = np.vstack([q, value * root]) * root
         self._probes = (series.loading.T[:, None] * probes).reshape(-1, len(weight))
         self._weights = series.loading.T**2 * weight
-        scales = prior.scales[: np.searchsorted(prior.scales, _FAR_TOO_LARGE * np.ptp(value)) + 1]
+        scales = prior.scales[
+            : np.searchsorted(prior.scales, _FAR_TOO_LARGE * np.ptp(value / wild**2)) + 1
+        ]
         self._variances = np.tile(scales**2, (series.amplitudes, 1))
 
         # Without the trend and with it: the columns used, their part in the data, and the chance.
@@ -84,14 +90,13 @@ class Trials:
     def circular(self, first: float, step: float, count: int) -> Floats:
         """The same for circular orbits at even steps of frequency, by products of matrices."""
         turn = 2j * math.pi * self.series.time_d
-        width = min(
-            math.isqrt(count * len(self._probes)) + 1, 32 * _CELLS_AT_ONCE // len(turn) + 16
-        )
+        most = _WAVES_AT_ONCE // len(turn)
+        width = min(math.isqrt(count * len(self._probes)) + 1, most)
         near = _powers(np.exp(turn * step), width).T
         near_twice, wave, odds = near * near, np.exp(turn * first), []
         stride = near[:, -1] * np.exp(turn * step)
         total = self._weights.sum(axis=1, keepdims=True)
-        runs = max(_TRIALS_AT_ONCE // width, 1)
+        runs = max(min(_TRIALS_AT_ONCE // width, most // len(self._probes)), 1)
         for start in range(0, count, runs * width):
             far = wave * _powers(stride, min(runs, math.ceil((count - start) / width)))
             wave = far[-1] * stride
