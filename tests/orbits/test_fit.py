@@ -107,6 +107,7 @@ def test_a_planet_that_the_fit_may_not_take_is_named_in_the_residuals(limit, cau
 def test_sparse_data_leave_the_period_ambiguous():
     found = fit_velocities(columns(STAR, 6, span_d=60))
     assert "still ambiguous" in check(found, "period").message
+    assert found.result.hypotheses["planet"] > 0.5
     title = draw(plots(found.scene)[0], found.scene).axes[0].get_title("left")
     assert f"likeliest are {title.removeprefix('Folded at ')}," in check(found, "period").message
     assert float(estimate_row("period_d", found.result.parameters["period_d"])[2].split()[0]) > 0

@@ -124,6 +124,20 @@ def test_planets_that_hide_one_another_are_all_found():
     assert periods == pytest.approx([5.3, 17.9, 83.0], rel=0.005)
 
 
+def test_each_planets_aliases_keep_their_weights():
+    """At whole days all aliases fit alike, so the prior weighs them by their periods."""
+    rng, periods = np.random.default_rng(0), {"period_d": 51, "planet_2_period_d": 3.3}
+    inner = Planet(period_d=3.3, eccentricity=0, semi_amplitude_m_s=15)
+    star = Star(period_d=51, eccentricity=0.2, semi_amplitude_m_s=60, more_planets=[inner])
+    table = star.table(rng.choice(200, 30, replace=False), 2.0, rng)
+    found = fit_velocities(list(table.values()), max_planets=2)
+    for name, period_d in periods.items():
+        aliases = np.abs(1 / period_d + np.arange(-5, 5))
+        near = np.abs(1 / found.posterior.samples[name] - aliases[:, None]) < 0.003
+        assert near.mean(axis=1) == pytest.approx(1 / aliases / np.sum(1 / aliases), abs=0.04)
+    assert "Planet 2's period is still ambiguous" in found.result.checks[0].message
+
+
 def test_exposures_of_one_night_do_not_count_as_separate_evidence():
     rng = np.random.default_rng(0)
     nights = rng.choice(300, 25, replace=False) + rng.uniform(0, 0.2, 25)

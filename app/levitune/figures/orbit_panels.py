@@ -142,8 +142,9 @@ def draw_periodogram(axes: Axes, view: View) -> None:
     axes.set(xscale="log", xlabel="Period (d)", ylabel="Odds for a\nplanet (log₁₀)")
     axes.set_xlim(period.min(), period.max())
     if (top := listed.max()) > 20:
+        ticks = np.array([10, 30, 100])
         axes.set_yscale("asinh", linear_width=3)
-        axes.set_yticks([0, *10 ** np.arange(1, math.log10(2 * top))], minor=False)
+        axes.set_yticks([0, *(ticks if top < 150 else 10 ** np.arange(1, math.log10(2 * top)))])
         axes.set_yticks([], minor=True)
         axes.yaxis.set_major_formatter(FuncFormatter(lambda value, _: number(value)))
         axes.set_ylim(max(scans.min(), -4), 2 * top)

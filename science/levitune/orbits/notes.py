@@ -34,7 +34,7 @@ def star_notes(
         where = f"perhaps near {periods}" if periods else "too weak or too slow to place"
         yield f"There may be a further planet ({more:.0%}), {where}."
     if solved.stuck:
-        yield "The draws did not mix fully, so the intervals are rough. Another seed shows by how much."
+        yield "The draws did not mix fully, so the intervals are rough. Compare another seed."
     if TREND[0] in named:
         yield (
             "The velocities drift, as from a companion too slow to close its orbit, or from the "

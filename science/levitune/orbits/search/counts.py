@@ -32,6 +32,7 @@ _QUICK_DRAWS = 500
 _QUICK_ROUNDS, _ROUNDS_PER_PLANET, _MOST_ROUNDS = 3, 3, 12
 _PATIENT = 36  # rounds, enough for the sampler to straighten a curved ridge
 _COPIES = 5  # of each quick draw, for a count with a planet that will not be listed
+_ALIASED, _FITTED_AMONG_ALIASES = 0.01, 0.15
 _WORK = 2e6  # for each level of a periodogram
 _MORE_WORK = (10, 2.5)  # for the first planet's: among few rows, which leave many modes, or not
 _FEW_ROWS = 25
@@ -111,12 +112,19 @@ class CountSearch:
         rounds = min(_QUICK_ROUNDS + _ROUNDS_PER_PLANET * (fewest - 1), _MOST_ROUNDS)
         for count, share in enumerate(softmax(self.log_masses[fewest:]), start=fewest):
             fit, quick = self.fits[count], self._quick(count)
-            if share * DRAWS > (1.5 if count == fewest else _COPIES) * quick.draws:
-                draws = min(math.ceil(1.1 * share * DRAWS), DRAWS)
-                effort = Effort(max(draws // 4, quick.particles), draws, rounds)
-                fit.adopt(self._fit(fit.planets, fit, effort=effort))
-                if count == fewest and fit.stuck:
-                    fit.adopt(self._fit(fit.planets, fit, effort=effort._replace(rounds=_PATIENT)))
+            if share * DRAWS < (1.5 if count == fewest else _COPIES) * quick.draws:
+                continue
+            draws, planets = min(math.ceil(1.1 * share * DRAWS), DRAWS), list(fit.planets)
+            effort = Effort(max(draws // 4, quick.particles), draws, rounds)
+            for k, planet in enumerate(planets if count == fewest else []):
+                # Few draws weigh aliases poorly, and moves between them are rare. So they start
+                # afresh from the periodogram, with a particle for every draw.
+                if planet.periodogram.scan.share_of_aliases(self._series.span_d) > _ALIASED:
+                    planets[k] = replace(planet, fitted_share=_FITTED_AMONG_ALIASES)
+                    effort = effort._replace(particles=draws)
+            fit.adopt(self._fit(planets, fit, effort=effort))
+            if count == fewest and fit.stuck:
+                fit.adopt(self._fit(fit.planets, fit, effort=effort._replace(rounds=_PATIENT)))
 
     def _room(self, fit: Fit) -> int:
         return len(self._log_prior) - 1 - len(fit.planets)

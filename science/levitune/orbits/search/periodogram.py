@@ -106,7 +106,14 @@ class Scan(NamedTuple):
         """The period and odds (2, count) of the highest cell in each equal part of the prior."""
         starts = np.searchsorted(self.edges, np.arange(count) / count, side="right") - 1
         highest = np.maximum.reduceat(self.log_odds, starts)
-        return np.array([np.geomspace(self.period_d[0], self.period_d[-1], count), highest])
+        middles = (np.arange(count) + 0.5) / count, (self.edges[1:] + self.edges[:-1]) / 2
+        return np.array([np.exp(np.interp(*middles, np.log(self.period_d))), highest])
+
+    def share_of_aliases(self, span_d: float) -> float:
+        """Of the odds, at periods over a cycle in the span from the heaviest peak."""
+        weights = weigh(self.log_mass)[0]
+        cycles = span_d / self.period_d
+        return float(weights @ (np.abs(cycles - cycles[np.argmax(weights)]) > 1) / weights.sum())
 
 
 @dataclass(frozen=True)

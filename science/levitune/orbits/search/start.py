@@ -31,16 +31,17 @@ class Whereabouts:
 
     periodogram: Periodogram
     fitted: Mixture | None = None
+    fitted_share: float = _FITTED_SHARE
 
     def draw(self, count: int, rng: np.random.Generator) -> Floats:
         period, radius, phase = np.clip(self.periodogram.draw(count, rng), _EDGE, 1 - _EDGE)
         plane = np.sqrt(-2 * np.log1p(-radius)) * np.exp(1j * math.tau * phase)
         z = rng.permutation(np.column_stack([ndtri(period), plane.real, plane.imag]))
-        return _mostly(self.fitted, z, rng)
+        return _blended(self.fitted, self.fitted_share, z, rng)
 
     def log_density(self, z: Floats) -> Floats:
         searched = self.periodogram.log_density(unit_point(z.T)) + log_prior(z)
-        return _log_mostly(self.fitted, z, searched)
+        return _log_blended(self.fitted, self.fitted_share, z, searched)
 
 
 @dataclass(frozen=True)
@@ -52,27 +53,29 @@ class Start:
     noise: Mixture | None = None
 
     def draw(self, count: int, rng: np.random.Generator) -> Floats:
-        noise = _mostly(self.noise, rng.standard_normal((count, self.noise_terms)), rng)
+        noise = _blended(
+            self.noise, _FITTED_SHARE, rng.standard_normal((count, self.noise_terms)), rng
+        )
         return np.hstack([*(planet.draw(count, rng) for planet in self.planets), noise])
 
     def log_density(self, z: Floats) -> Floats:
         noise = z[:, -self.noise_terms :]
-        density = _log_mostly(self.noise, noise, log_prior(noise))
+        density = _log_blended(self.noise, _FITTED_SHARE, noise, log_prior(noise))
         for k, planet in enumerate(self.planets):
             density += planet.log_density(z[:, 3 * k : 3 * k + 3])
         return density
 
 
-def _mostly(fitted: Mixture | None, z: Floats, rng: np.random.Generator) -> Floats:
-    """Replace most of the draws by those of an earlier fit, if there is one."""
+def _blended(fitted: Mixture | None, share: float, z: Floats, rng: np.random.Generator) -> Floats:
+    """Replace a share of the draws by those of an earlier fit, if there is one."""
     if fitted is not None:
-        replaced = rng.random(len(z)) < _FITTED_SHARE
+        replaced = rng.random(len(z)) < share
         z[replaced] = fitted.draw(int(replaced.sum()), rng)
     return z
 
 
-def _log_mostly(fitted: Mixture | None, z: Floats, otherwise: Floats) -> Floats:
+def _log_blended(fitted: Mixture | None, share: float, z: Floats, otherwise: Floats) -> Floats:
     if fitted is None:
         return otherwise
-    known = math.log(_FITTED_SHARE) + fitted.log_density(z)
-    return np.asarray(np.logaddexp(known, math.log1p(-_FITTED_SHARE) + otherwise))
+    known = math.log(share) + fitted.log_density(z)
+    return np.asarray(np.logaddexp(known, math.log1p(-share) + otherwise))
