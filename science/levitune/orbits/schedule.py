@@ -11,14 +11,14 @@ from levitune.orbits.settings import Night, Schedule
 _TIMES = 600
 _CLOSER_LOOKS = 8
 _CLOSER = np.linspace(-0.9, 0.9, 10)  # in steps, which each look makes five times as fine
-_MOST_LOOKS = 4
+_MOST_LOOKS, _MOST_FILLS = 4, 12
 _STEPS_PER_ORBIT = 30
 _SHORTEST_WAIT_D = 0.02
 _HORIZON_PERIODS = 1.5
 _HORIZON_D = (30.0, 3650.0)
 
 ORBITS_NEARBY = 2
-"""Of the fastest planet. So far on each side of the best time, the utility is always resolved."""
+"""Of the fastest planet. So far on each side of the best time, the utility is resolved."""
 
 
 def choose_time(forecast: Forecast, schedule: Schedule) -> Proposal:
@@ -29,9 +29,11 @@ def choose_time(forecast: Forecast, schedule: Schedule) -> Proposal:
     time_d = np.concatenate([np.linspace(*each) for each in zip(start, end, counts, strict=True)])
     utility = forecast.weigh(time_d, np.repeat(surcharge, counts))
 
-    def with_times_near(count: int, shifts: np.ndarray) -> Arrays:
-        best = utility["time_d"][np.argsort(-utility["bits_per_cost"])[:count]]
-        near = np.setdiff1d(best[:, None] + shifts, utility["time_d"])[:, None]
+    def best_d(count: int) -> Floats:
+        return np.asarray(utility["time_d"][np.argsort(-utility["bits_per_cost"])[:count], None])
+
+    def with_times(wanted_d: Floats) -> Arrays:
+        near = np.setdiff1d(wanted_d, utility["time_d"])[:, None]
         extra = np.where((near >= start) & (near <= end), surcharge, np.inf).min(axis=1)
         if not (inside := np.isfinite(extra)).any():
             return utility
@@ -39,12 +41,16 @@ def choose_time(forecast: Forecast, schedule: Schedule) -> Proposal:
 
     # The best time is often a periastron passage, or a whole orbit, that is shorter than the step.
     for look in range(_MOST_LOOKS):
-        utility = with_times_near(_CLOSER_LOOKS, step / 5**look * _CLOSER)
+        utility = with_times(best_d(_CLOSER_LOOKS) + step / 5**look * _CLOSER)
         if step / 5 ** (look + 1) < fine:
             break
-    if step > 2 * fine:
-        reach = ORBITS_NEARBY * _STEPS_PER_ORBIT
-        utility = with_times_near(1, fine * np.arange(-reach, reach + 1))
+    # Filling in the times around the best may show a better one, which then needs the same.
+    reach = ORBITS_NEARBY * _STEPS_PER_ORBIT
+    for _ in range(_MOST_FILLS if step > 2 * fine else 0):
+        before = utility
+        utility = with_times(fine * (np.round(best_d(1) / fine) + np.arange(-reach, reach + 1)))
+        if utility is before:
+            break
     return proposal_at(utility, np.arange(len(utility["time_d"])))
 
 
