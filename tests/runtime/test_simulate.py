@@ -18,6 +18,7 @@ from levitune.base.errors import InputError
 from levitune.bayes.progress import Result
 from levitune.experiments.levitation.tracked_recording import TrackedRecording, track_again
 from levitune.instruments import messages as ask
+from levitune.instruments.cameras.archive import read_times
 from levitune.records import events
 from levitune.records.damage import find_damage
 from levitune.records.files import table_text
@@ -122,6 +123,7 @@ async def test_stored_frames_give_the_same_tracks_though_the_onset_came_late(run
     tracked = await tracker.handle(ask.FinishTracking(time_s=planned_s - 0.13))
     await tracker.handle(ask.SaveRecording(folder=str(tmp_path)))
     assert len(tracked.table["time_s"]) > 100
+    np.testing.assert_array_equal(read_times(tmp_path), (planned_s - 0.13, planned_s))
     assert table_text(track_again(tmp_path, tracking).table()) == table_text(tracked.table)
 
     # Format 1 has the final times alone.
