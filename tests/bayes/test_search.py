@@ -6,7 +6,8 @@ from benchmarks.hard_problems import certified, line
 from benchmarks.hard_reference import reference
 from scipy import stats
 
-from levitune.api import Explorer, LogUniform, Model, Normal, Uniform
+from levitune.api import Explorer, InputError, LogUniform, Model, Normal, Uniform
+from levitune.bayes.sampling.climb import climb
 from levitune.bayes.sampling.peaks import Peaks
 from levitune.bayes.sampling.proposals import Straightened
 from levitune.bayes.sampling.search import search
@@ -105,6 +106,21 @@ def test_the_optimiser_measures_a_very_narrow_peak():
     peaks = Peaks.find(target, rng, np.zeros((1, 3)))
     assert np.abs((peaks.z[0] - 0.3) @ axes / widths).max() < 0.01
     assert peaks.log_mass[0] == pytest.approx(0, abs=0.02)
+
+
+@pytest.mark.parametrize(("edge", "usable"), [(5.5, True), (1, False)])
+def test_a_model_may_fail_only_far_out_in_its_prior(edge, usable):
+    def log_likelihood(v):
+        if (v["a"] > edge).any():
+            raise InputError("undefined")
+        return -0.5 * ((v["a"] - 4.9) / 0.2) ** 2
+
+    target = Target({"a": Normal(mean=0, sd=1)}, log_likelihood)
+    if usable:
+        assert climb(target, np.array([[3.0]]))[0].item() == pytest.approx(4.9 / 1.04, abs=1e-3)
+    else:
+        with pytest.raises(InputError):
+            climb(target, np.array([[0.0]]))
 
 
 def test_more_peaks_than_can_be_searched_fail_a_check(monkeypatch):

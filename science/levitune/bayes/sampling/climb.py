@@ -10,6 +10,7 @@ from functools import cache
 import numpy as np
 
 from levitune.base.compiled import compiled
+from levitune.base.errors import InputError
 from levitune.base.values import Floats, Mask
 from levitune.bayes.sampling.target import Target
 
@@ -17,6 +18,7 @@ _MAX_STEPS = 40
 _STRIDES = np.array([3, 1, 0.4, 0.1, 0.02])
 _DIFFERENCE = 0.01  # of a standard deviation
 _LEVEL = 1e-7  # nats still to gain, at a peak
+_FAR_OUT = 5.0  # standard deviations of a prior
 _POINTS_AT_ONCE = 1 << 16
 
 
@@ -36,7 +38,7 @@ def climb(target: Target, starts: Floats) -> tuple[Floats, Floats, Floats, Mask,
         if len(flat) > _POINTS_AT_ONCE:
             found = np.concatenate([heights_at(half) for half in np.array_split(flat, 2)])
         else:
-            found = target.log_posterior(flat)
+            found = _heights(target, flat)
         return found.reshape(points.shape[:-1])
 
     z, heights, frames = (
@@ -62,6 +64,20 @@ def climb(target: Target, starts: Floats) -> tuple[Floats, Floats, Floats, Mask,
         spent += around.size + found.size
         active = active[~level & (better | ~settled)]
     return z, heights, frames, reached, spent
+
+
+def _heights(target: Target, points: Floats) -> Floats:
+    """A model may fail far out in the priors, where only an optimiser goes.
+
+    There two rates can round to the very end of one range, and 1 / (k - q) is then undefined.
+    """
+    try:
+        return target.log_posterior(points)
+    except InputError:
+        heights, near = np.full(len(points), -np.inf), np.abs(points).max(axis=1) < _FAR_OUT
+        if near.any():
+            heights[near] = target.log_posterior(points[near])
+        return heights
 
 
 @compiled
