@@ -14,11 +14,14 @@ from levitune.base.values import Floats
 _WIDER = 5.0**2  # the square of the Cauchy scale, in the row's variance
 _PRIOR_BAD_ROWS = 0.5  # the first parameter of the beta prior on their share
 _SQUARINGS = 10
+_SEEN = 0.6  # the share of such errors that exceed 3.7 standard deviations, and so stand out
 
 
 def expected_share(prior_share: float, bad: float, rows: int) -> float:
-    """Of bad rows, once so many have been seen."""
-    return (_PRIOR_BAD_ROWS + bad) / (_PRIOR_BAD_ROWS / prior_share + rows) if prior_share else 0.0
+    """Of bad rows, once so many have stood out."""
+    if not prior_share:
+        return 0.0
+    return min((_PRIOR_BAD_ROWS + bad / _SEEN) / (_PRIOR_BAD_ROWS / prior_share + rows), 0.5)
 
 
 def log_densities(miss: Floats, variance: Floats, spread: Floats, share: float) -> Floats:
