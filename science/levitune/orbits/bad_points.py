@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from levitune.base.compiled import compiled
+from levitune.base.compiled import compiled_helper
 from levitune.base.values import Floats
 
 _WIDER = 5.0**2  # the square of the Cauchy scale, in the row's variance
@@ -35,7 +35,7 @@ def log_densities(miss: Floats, variance: Floats, spread: Floats, share: float) 
     return np.array([normal, cauchy + (math.log(share) if share else -math.inf)])
 
 
-@compiled
+@compiled_helper
 def choose_bad_rows(
     miss: Floats,
     spread: Floats,

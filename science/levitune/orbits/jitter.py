@@ -10,7 +10,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from levitune.base.compiled import compiled
+from levitune.base.compiled import compiled_helper
 from levitune.base.values import Floats
 from levitune.bayes.priors import LogNormal
 from levitune.orbits.series import Series
@@ -71,7 +71,7 @@ class JitterGuide(NamedTuple):
         return cls(expected, scatter, steps, centres, widths, prior.median, prior.log_sd)
 
 
-@compiled
+@compiled_helper
 def place_jitter(
     guide: JitterGuide, group: int, square: float, distance: float
 ) -> tuple[float, float]:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from levitune.base.compiled import compiled
+from levitune.base.compiled import compiled, compiled_inline
 from levitune.base.values import Floats
 
 MAX_ECCENTRICITY = 0.99
@@ -63,7 +63,7 @@ def radial_velocity(
     return np.asarray(np.asarray(semi_amplitude_m_s) * shape)
 
 
-@compiled
+@compiled_inline
 def _sine_cosine(angle: float) -> tuple[float, float]:
     """For angles from 0 to π. Unlike the C library's, a polynomial lets the loop vectorise."""
     x = 0.5 * math.pi - angle
@@ -74,7 +74,7 @@ def _sine_cosine(angle: float) -> tuple[float, float]:
     return c[0] + q * (c[1] + q * (c[2] + q * (c[3] + q * even))), x * odd
 
 
-@compiled
+@compiled_inline
 def fill_curves(
     times: Floats, frequency: float, e: float, phase: float, velocity: bool, curves: Floats
 ) -> None:
@@ -103,5 +103,9 @@ def fill_curves(
 
 @compiled
 def _fill_basis(times: Floats, orbits: Floats, velocity: bool, basis: Floats) -> None:
+    curves = np.empty((2, len(times)))  # filled in place, the loops would not vectorise
     for n in range(len(basis)):
-        fill_curves(times, orbits[0, n], orbits[1, n], orbits[2, n], velocity, basis[n])
+        fill_curves(times, orbits[0, n], orbits[1, n], orbits[2, n], velocity, curves)
+        for k in range(2):
+            for i in range(len(times)):
+                basis[n, k, i] = curves[k, i]

@@ -10,7 +10,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from levitune.base.compiled import compiled
+from levitune.base.compiled import compiled, compiled_helper
 from levitune.base.values import Floats, Indices
 from levitune.bayes.linear import integrate_amplitude
 
@@ -56,11 +56,16 @@ def draw_amplitudes(gram: Floats, variance: Floats, rng: np.random.Generator) ->
 def _reduced(gram: Floats, variance: Floats) -> tuple[Floats, Floats]:
     reduced, volume = gram.copy(), np.empty((len(variance), gram.shape[2]))
     volume[:] = variance
-    _eliminate(reduced, volume, np.empty(gram.shape[2]))
+    _reduce(reduced, volume)
     return reduced, volume
 
 
 @compiled
+def _reduce(gram: Floats, volume: Floats) -> None:
+    _eliminate(gram, volume, np.empty(gram.shape[2]))
+
+
+@compiled_helper
 def _eliminate(gram: Floats, volume: Floats, left: Floats) -> None:
     """`volume` arrives holding the prior variances."""
     size, count = gram.shape[0], gram.shape[2]

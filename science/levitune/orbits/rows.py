@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from levitune.base.compiled import compiled
+from levitune.base.compiled import compiled, compiled_helper, compiled_inline
 from levitune.base.values import Floats
 from levitune.orbits.bad_points import choose_bad_rows
 from levitune.orbits.jitter import JitterGuide, place_jitter
@@ -125,7 +125,7 @@ def fill_sums(
                 sums.gram[a, b, n] = gram[a, b]
 
 
-@compiled
+@compiled_helper
 def _set_aside(
     fall: Floats,
     square: float,
@@ -151,7 +151,7 @@ def _set_aside(
     return False
 
 
-@compiled
+@compiled_helper
 def _part_nights(
     nights: Extents, common: Floats, doubt: Floats, variance: Floats, miss: Floats, spread: Floats
 ) -> None:
@@ -172,7 +172,7 @@ def _part_nights(
             spread[i] += left
 
 
-@compiled
+@compiled_inline
 def _integrate_nights(
     nights: Extents,
     common: Floats,
@@ -204,7 +204,7 @@ def _integrate_nights(
     return _log_product(volume, count)
 
 
-@compiled
+@compiled_inline
 def _products(
     columns: Floats, extents: Extents, weight: Floats, work: Floats, gram: Floats
 ) -> None:
@@ -218,7 +218,7 @@ def _products(
             gram[a, b] = total
 
 
-@compiled
+@compiled_helper
 def _whiten(
     columns: Floats,
     extents: Extents,
@@ -253,7 +253,7 @@ def _whiten(
                 spread[i] += whitened[a, i] ** 2
 
 
-@compiled
+@compiled_helper
 def _log_product(values: Floats, count: int) -> float:
     """Of the first values, with few logarithms, which are slow."""
     total, product = 0.0, 1.0
