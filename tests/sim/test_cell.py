@@ -61,7 +61,7 @@ def test_a_drifting_resonance_is_where_the_truth_says():
     cell = Cell(simulation, 0)
     for _ in range(5):
         cell.begin_experiment()
-    assert truth(simulation, 5)["resonance_hz"] == 3.74e6
+    assert cell.truth()["resonance_hz"] == 3.74e6
     assert cell.rates_per_s(np.array([3.74e6, 3.72e6]))[:, 0] == pytest.approx([30, 15])
 
 

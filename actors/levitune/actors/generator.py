@@ -74,19 +74,26 @@ class GeneratorActor(Actor[GeneratorConfig]):
     @handles(Hold)
     async def hold(self, request: Hold) -> Held:
         held_s = await self._do(
-            lambda drive: drive.hold(request.frequencies_hz, request.duration_s)
+            lambda drive: drive.hold(
+                request.frequencies_hz, request.duration_s, request.amplitude_vpp
+            )
         )
         return Held(held_s=held_s)
 
     @handles(HoldAgain)
     async def hold_again(self, request: HoldAgain) -> Done:
-        await self._do(lambda drive: drive.hold_again(request.frequencies_hz))
+        await self._do(
+            lambda drive: drive.hold_again(request.frequencies_hz, request.amplitude_vpp)
+        )
         return Done()
 
     @handles(Release)
     async def release(self, request: Release) -> Released:
-        off_s, frequency_hz = await self._do(lambda drive: drive.release(request.frequency_hz))
-        return Released(off_s=off_s, frequency_hz=frequency_hz)
+        off_s, frequency_hz = await self._do(
+            lambda drive: drive.release(request.frequency_hz, request.amplitude_vpp)
+        )
+        amplitude_vpp = await self._do(lambda drive: drive.amplitude_vpp)
+        return Released(off_s=off_s, frequency_hz=frequency_hz, amplitude_vpp=amplitude_vpp)
 
     @handles(Probe)
     async def probe(self, request: Probe) -> Probing:

@@ -59,6 +59,15 @@ class Verifies(Protocol):
         ...
 
 
+@runtime_checkable
+class SetsAmplitude(Protocol):
+    """A generator whose amplitude can change during a run."""
+
+    def set_amplitude(self, amplitude_vpp: float) -> float:
+        """With the output on or off. Return the amplitude read back, and `verify` this one now."""
+        ...
+
+
 class CameraInfo(Value):
     name: str
     height_px: PositiveInt

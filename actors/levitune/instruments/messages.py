@@ -44,23 +44,28 @@ class Hold(Request[Held]):
     lifetime_s = _FRESH_S
     frequencies_hz: Frequencies
     duration_s: NonNegativeFloat
+    amplitude_vpp: PositiveFloat | None = None
+    """Without it, that of the settings."""
 
 
 class HoldAgain(Request[Done]):
     """Go from the probe to a hold, and answer at once. It never switches the output on."""
 
     frequencies_hz: Frequencies
+    amplitude_vpp: PositiveFloat | None = None
 
 
 class Released(Message):
     off_s: float
     frequency_hz: float
+    amplitude_vpp: float
 
 
 class Release(Request[Released]):
     """End the hold, and tune to the probe's frequency."""
 
     frequency_hz: PositiveFloat
+    amplitude_vpp: PositiveFloat | None = None
 
 
 class Probing(Message):

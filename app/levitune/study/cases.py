@@ -19,7 +19,6 @@ from levitune.levitation.settings import CellSettings
 from levitune.resonance.settings import PARAMETERS
 from levitune.sim.family import draw_rig
 from levitune.sim.frames import FrameRig
-from levitune.sim.response import truth
 from levitune.sim.settings import PEAK_KEYS, Simulation, draw_cell
 from levitune.sim.traces import TraceRig
 from levitune.study.strategies import DesignAt, Strategy
@@ -85,7 +84,7 @@ class CellCase(Value):
             assert isinstance(science, CellScience)
             return science.design(posterior, rng, float(low_hz + point[0] * (high_hz - low_hz)))
 
-        return Setup(science, design_at, 1, rig.measure, lambda: truth(cell, rig.cell.experiments))
+        return Setup(science, design_at, 1, rig.measure, rig.cell.truth)
 
 
 class _TrackedRig(FrameRig):

@@ -12,14 +12,18 @@ from levitune.sim.clumping import Clumping
 from levitune.sim.field import Pattern
 from levitune.sim.focus import Focus
 from levitune.sim.motion import LONGEST_STEP_S, integrate, wall_drag
-from levitune.sim.response import tune
+from levitune.sim.response import truth, tune
 from levitune.sim.settings import Simulation
 from levitune.sim.spheres import EDGE_DIAMETERS, fill_cell, view_um
+from levitune.sim.warming import Warming
 
 _ISOLATION_DIAMETERS = 3.0
 # The sideways flow turns slowly, so that a long run does not wash every tracer out of view.
 _FLOW_TURNS_PER_S = 1 / 600
 _STREAMING_TURN_HALF_WIDTHS = 5.0  # the pattern of the streaming changes with the frequency
+_ACOUSTIC_HEAT = 0.5  # of the heat on resonance; the rest is electrical, and there at any frequency
+_WAIT_STEP_S = 5.0
+_SETTLING_S = 30.0  # after which a tracer's depth no longer depends on where it was
 
 
 @dataclass(frozen=True)
@@ -42,6 +46,8 @@ class Cell:
         self.time_s = 0.0
         self.experiments = 0
         """How many have begun."""
+        self.amplitude_vpp = simulation.reference_vpp
+        self._warming = Warming(simulation, self.stream("wander"))
         self.rng = self.stream("filling")
         self.spheres = fill_cell(simulation, self.rng)
         self._pattern = Pattern(view_um(simulation), self.stream("field"))
@@ -85,23 +91,68 @@ class Cell:
     def resonance_hz(self) -> float:
         return self.simulation.resonance_hz + self._shift_hz
 
+    @property
+    def warming_k(self) -> float:
+        """Since the start."""
+        simulation = self.simulation
+        hz_per_k = simulation.per_kelvin.resonance * simulation.resonance_hz
+        return self._warming.thermal_hz(self.time_s) / hz_per_k
+
+    def truth(self) -> dict[str, float]:
+        """The curve's strongest peak as it is now, at the reference amplitude."""
+        peak, widening = truth(self.simulation), self._warmed("half_width")
+        apart_hz = peak["resonance_hz"] - self.simulation.resonance_hz
+        return peak | {
+            "peak_rate_per_s": peak["peak_rate_per_s"] * self._warmed("energy") * self._mobility,
+            "resonance_hz": self.resonance_hz + apart_hz * widening,
+            "half_width_hz": peak["half_width_hz"] * widening,
+        }
+
+    def energy_share(self, frequency_hz: float) -> float:
+        """The energy density now, over the peak's at the start and at the reference amplitude."""
+        rate_per_s = self._typical_per_s(self._undrifted(np.array([frequency_hz])))[0]
+        return float(rate_per_s / self._mobility / self.simulation.peak_rate_per_s)
+
     def log_field(self, position_um: Floats) -> Floats:
         """The uneven field's part of ln rate, at positions with x and y along the last axis."""
         return self._lasting_sds()[1] * self._pattern(position_um)
 
     def rates_per_s(self, frequency_hz: Floats) -> Floats:
         """(frequencies, spheres), at the node and in the present experiment. Zero hertz is off."""
-        typical = self._response.rate_per_s(self._undrifted(frequency_hz)) * (frequency_hz > 0)
-        return np.outer(typical, np.exp(self.deviation) * self.spheres.rate_factor)
+        return self._rates_per_s(self._undrifted(frequency_hz))
 
     def nodes_um(self, frequency_hz: Floats) -> Floats:
         """(frequencies, spheres): the depth to which the field and its streaming draw each."""
-        simulation, frequency_hz = self.simulation, self._undrifted(frequency_hz)
+        return self._nodes_um(self._undrifted(frequency_hz))
+
+    def wait(self, duration_s: float, frequency_hz: float = 0.0) -> None:
+        """Let any length of time pass at this frequency, or at zero with the output off."""
+        unfollowed_s = max(duration_s - _SETTLING_S, 0.0)
+        for step_s in _steps_s(unfollowed_s):
+            self._warm(np.array([step_s]), np.array([frequency_hz]))
+            self.drift(np.array([step_s]))
+        for step_s in _steps_s(duration_s - unfollowed_s):
+            self.drive(np.array([step_s]), np.array([frequency_hz]))
+
+    def _rates_per_s(self, undrifted_hz: Floats) -> Floats:
+        typical = self._typical_per_s(undrifted_hz)
+        return np.outer(typical, np.exp(self.deviation) * self.spheres.rate_factor)
+
+    def _typical_per_s(self, undrifted_hz: Floats) -> Floats:
+        voltage = self.amplitude_vpp / self.simulation.reference_vpp
+        gain = voltage**self.simulation.voltage_exponent * self._warmed("energy") * self._mobility
+        return np.asarray(
+            self._response.rate_per_s(self._or_resonance(undrifted_hz)) * (undrifted_hz > 0) * gain
+        )
+
+    def _nodes_um(self, undrifted_hz: Floats) -> Floats:
+        simulation, frequency_hz = self.simulation, self._or_resonance(undrifted_hz)
         detuning = (frequency_hz - simulation.resonance_hz) / simulation.half_width_hz
         turn = detuning / _STREAMING_TURN_HALF_WIDTHS
         patterns = np.array([pattern(self.position_um) for pattern in self._streaming])
         flow = np.tanh(np.column_stack([np.cos(turn), np.sin(turn)]) @ patterns)
         node_um = self._response.node_um(frequency_hz) - self._node_um
+        node_um += simulation.per_kelvin.node_um * self.warming_k
         return np.asarray(node_um[:, None] + simulation.streaming_um * flow)
 
     def drive(self, duration_s: Floats, frequency_hz: Floats) -> Path:
@@ -109,16 +160,18 @@ class Cell:
         pieces = np.maximum(np.ceil(duration_s / LONGEST_STEP_S), 1).astype(np.intp)
         steps_s, driven_hz = np.repeat(duration_s / pieces, pieces), np.repeat(frequency_hz, pieces)
         spheres, count = self.spheres, len(self.leader)
-        distinct_hz, which = np.unique(driven_hz, return_inverse=True)
+        undrifted_hz = self._undrifted(driven_hz, self._warm(steps_s, driven_hz))
+        distinct_hz, which = np.unique(undrifted_hz, return_inverse=True)
+        viscosity, sound = self._warmed("viscosity"), self._warmed("resonance")
         below_middle_um = integrate(
             self.depth_um + self._node_um,
-            spheres.speed_um_s,
-            spheres.diffusivity_um2_s,
+            spheres.speed_um_s / viscosity,
+            spheres.diffusivity_um2_s / viscosity,
             spheres.radius_um,
             steps_s,
-            2e-6 * np.pi * driven_hz / self.simulation.sound_speed_m_s,
-            self.drag_at_node * self.rates_per_s(distinct_hz)[which],
-            self._node_um + self.nodes_um(distinct_hz)[which],
+            2e-6 * np.pi * driven_hz / (self.simulation.sound_speed_m_s * sound),
+            self.drag_at_node * self._rates_per_s(distinct_hz)[which],
+            self._node_um + self._nodes_um(distinct_hz)[which],
             self.rng.standard_normal((len(steps_s), count)),
             self._response.half_gap_um,
             self.simulation.wall_drag,
@@ -161,12 +214,44 @@ class Cell:
 
     @property
     def _shift_hz(self) -> float:
-        return self.simulation.drift_hz_per_experiment * max(self.experiments - 1, 0)
+        thermal_hz = np.array([self._warming.thermal_hz(self.time_s)])
+        return float(self._shifts_hz(np.array([self.time_s]), thermal_hz)[0])
 
-    def _undrifted(self, frequency_hz: Floats) -> Floats:
-        return np.where(
-            frequency_hz > 0, frequency_hz - self._shift_hz, self.simulation.resonance_hz
-        )
+    def _shifts_hz(self, time_s: Floats, thermal_hz: Floats) -> Floats:
+        counted_hz = self.simulation.drift_hz_per_experiment * max(self.experiments - 1, 0)
+        return counted_hz + thermal_hz + self._warming.wander_hz(time_s)
+
+    def _warm(self, steps_s: Floats, frequency_hz: Floats) -> Floats:
+        """Heat the cell through the coming steps. Returns the resonance's shift in each."""
+        simulation, power = self.simulation, np.zeros(len(steps_s))
+        if simulation.heating_hz:
+            rate_per_s = self._response.rate_per_s(
+                self._or_resonance(self._undrifted(frequency_hz))
+            )
+            share = 1 - _ACOUSTIC_HEAT * (1 - rate_per_s / simulation.peak_rate_per_s)
+            power = (
+                (self.amplitude_vpp / simulation.reference_vpp) ** 2 * share * (frequency_hz > 0)
+            )
+        thermal_hz = self._warming.advance(self.time_s, steps_s, power)
+        return self._shifts_hz(self.time_s + steps_s.cumsum() - steps_s / 2, thermal_hz)
+
+    def _warmed(self, quantity: str) -> float:
+        """The factor by which the warming has changed it."""
+        return math.exp(getattr(self.simulation.per_kelvin, quantity) * self.warming_k)
+
+    @property
+    def _mobility(self) -> float:
+        """The rate for a given energy, over that at the start."""
+        return self._warmed("force") / self._warmed("viscosity")
+
+    def _undrifted(self, frequency_hz: Floats, shift_hz: Floats | None = None) -> Floats:
+        """The frequencies that had the same place on the curve at the start. Zero stays zero."""
+        moved_hz = frequency_hz - (self._shift_hz if shift_hz is None else shift_hz)
+        moved_hz += (moved_hz - self.simulation.resonance_hz) * (1 / self._warmed("half_width") - 1)
+        return np.where(frequency_hz > 0, moved_hz, 0.0)
+
+    def _or_resonance(self, frequency_hz: Floats) -> Floats:
+        return np.where(frequency_hz > 0, frequency_hz, self.simulation.resonance_hz)
 
     def _lasting_sds(self) -> tuple[float, float]:
         """Of ln rate, by size and by place. The rate goes as r², as far as the share has room."""
@@ -181,3 +266,8 @@ class Cell:
         fresh_sd = simulation.spread * math.sqrt(1 - simulation.lasting_share)
         fresh = fresh_sd * self.stream("deviation").standard_normal(len(log_size))
         return np.asarray(by_size + self.log_field(self.position_um) + fresh)
+
+
+def _steps_s(duration_s: float) -> list[float]:
+    count = math.ceil(duration_s / _WAIT_STEP_S)
+    return [duration_s / count for _ in range(count)]

@@ -61,9 +61,16 @@ class SimulatedGenerator(_Simulated):
         self.switch(self._on)
         return frequency_hz
 
+    def set_amplitude(self, amplitude_vpp: float) -> float:
+        self._amplitude_vpp = amplitude_vpp
+        self.switch(self._on)
+        return amplitude_vpp
+
     def switch(self, on: bool) -> None:
         self._on = on
-        self.clock.ask(SetOutput(frequency_hz=self._frequency_hz, on=on))
+        self.clock.ask(
+            SetOutput(frequency_hz=self._frequency_hz, amplitude_vpp=self._amplitude_vpp, on=on)
+        )
 
 
 class SimulatedCamera(_Simulated):

@@ -3,7 +3,7 @@
 from typing import Any
 
 from numpy.typing import NDArray
-from pydantic import NonNegativeFloat
+from pydantic import NonNegativeFloat, PositiveFloat
 
 from levitune.instruments.interfaces import CameraInfo
 from levitune.protocol.messages import Message, Request
@@ -29,6 +29,7 @@ class SetOutput(Request[RigTime]):
     """It carries the generator's whole state, so one is enough to set a restarted rig right."""
 
     frequency_hz: NonNegativeFloat
+    amplitude_vpp: PositiveFloat
     on: bool
 
 

@@ -125,16 +125,15 @@ def describe(curve: Callable[[Floats], Floats], near_hz: float, width_hz: float)
     return Peak(peak_rate_per_s=top, resonance_hz=top_hz, half_width_hz=(above[0] - below[-1]) / 2)
 
 
-def truth(simulation: Simulation, experiments: int = 1) -> dict[str, float]:
-    """The curve's strongest peak, as it was during the last of so many experiments."""
+def truth(simulation: Simulation) -> dict[str, float]:
+    """The curve's strongest peak, at the start."""
     peak: Peak = simulation
     if second := simulation.second_peak:
         peak = max(simulation, second, key=lambda each: each.peak_rate_per_s)
         peak = describe(tune(simulation).rate_per_s, peak.resonance_hz, peak.half_width_hz) or peak
-    drift_hz = simulation.drift_hz_per_experiment * max(experiments - 1, 0)
     return {
         "peak_rate_per_s": peak.peak_rate_per_s,
-        "resonance_hz": peak.resonance_hz + drift_hz,
+        "resonance_hz": peak.resonance_hz,
         "half_width_hz": peak.half_width_hz,
         "spread": simulation.spread,
     }

@@ -63,6 +63,7 @@ class RigActor(Actor[RigConfig]):
     async def set_output(self, request: SetOutput) -> RigTime:
         def apply() -> float:
             self._rig.tune(request.frequency_hz)
+            self._rig.set_amplitude(request.amplitude_vpp)
             self._rig.switch(request.on)
             return self._rig.now_s
 

@@ -21,8 +21,13 @@ def frame_times_s(setting: Setting, film_fall: bool = True) -> Floats:
 
 def perform(cell: Cell, setting: Setting, times_s: Floats) -> Path:
     """Run the next experiment, and return the path at `times_s`, an array of any shape."""
+    amplitude_vpp = setting.get("amplitude_vpp", cell.simulation.reference_vpp)
+    cell.amplitude_vpp = setting.get("hold_amplitude_vpp", amplitude_vpp)
+    if cell.experiments:
+        cell.wait(cell.simulation.pause_s, setting["hold_frequency_hz"])
     cell.begin_experiment()
     _hold(cell, setting)
+    cell.amplitude_vpp = amplitude_vpp
     release_s = setting["release_s"]
     after_s = np.maximum(release_s + times_s, 0.0)
     return cell.follow(after_s, setting["frequency_hz"], release_s + cell.draw_onset_s())

@@ -24,6 +24,7 @@ TEXTBOOK: dict[str, Any] = {
     "sinking_error": 0.0,
     "streaming_um": 0.0,
     "wall_drag": False,
+    "per_kelvin": dict.fromkeys(("energy", "half_width", "viscosity", "force", "node_um"), 0.0),
 }
 """Every departure from one Lorentzian with a fixed node, switched off."""
 
@@ -32,6 +33,19 @@ class Peak(Value):
     peak_rate_per_s: PositiveFloat
     resonance_hz: float = Field(ge=1e3)
     half_width_hz: PositiveFloat
+
+
+class PerKelvin(Value):
+    """What a kelvin changes, in the logarithm. The defaults are typical of the stacks, in water."""
+
+    resonance: float = Field(default=0.0014, ge=1e-4, le=0.1)
+    energy: float = Field(default=-0.005, ge=-0.1, le=0.1)
+    half_width: float = Field(default=0.004, ge=-0.1, le=0.1)
+    viscosity: float = Field(default=-0.021, ge=-0.1, le=0.1)
+    force: float = Field(default=-0.005, ge=-0.1, le=0.1)
+    """At a given energy: the tracers' contrast, and the wavenumber."""
+    node_um: float = Field(default=0.05, ge=-1, le=1)
+    """Downwards, and not in the logarithm."""
 
 
 class Optics(Value):
@@ -75,6 +89,20 @@ class Simulation(Peak):
     """A second source lifts the tracers during each hold, whatever the generator drives."""
     onset_delay_s: float = Field(default=0.012, ge=0, le=1)
     onset_jitter_s: float = Field(default=0.004, ge=0, le=1)
+
+    # Amplitude and time
+    reference_vpp: PositiveFloat = 5.0
+    """The amplitude at which `peak_rate_per_s` and `heating_hz` hold."""
+    voltage_exponent: float = Field(default=2.0, ge=0.5, le=4)
+    warm_up_hz: float = Field(default=0.0, ge=-1e6, le=1e6)
+    """How far the resonance moves in the end, whatever the drive does."""
+    warm_up_s: PositiveFloat = 1200.0
+    heating_hz: float = Field(default=0.0, ge=-1e6, le=1e6)
+    """How much further it moves if it is driven for long, on resonance at `reference_vpp`."""
+    heating_s: PositiveFloat = 120.0
+    wander_hz: float = Field(default=0.0, ge=0, le=1e6)
+    """The standard deviation of a random walk after an hour. It is no change of temperature."""
+    per_kelvin: PerKelvin = PerKelvin()
 
     # Departures from the textbook
     cell: Literal["layered", "textbook"] = "layered"
@@ -130,6 +158,8 @@ class Simulation(Peak):
     gain_px_per_um: float = 1 / 18
     film_fall: bool = True
     report_release: bool = True
+    pause_s: float = Field(default=0.0, ge=0, le=1e6)
+    """Before each experiment but the first, with its hold already on."""
 
     @model_validator(mode="before")
     @classmethod

@@ -8,6 +8,8 @@ from levitune.sim.frames import EXPOSURE_INSTANTS, Microscope
 from levitune.sim.render import Image
 from levitune.sim.settings import Simulation
 
+_LONG_WAIT_S = 60.0
+
 
 class VirtualRig:
     """Its clock moves only in `advance_to` and `expose`, however long the computer takes."""
@@ -42,6 +44,9 @@ class VirtualRig:
     def tune(self, frequency_hz: float) -> None:
         self._frequency_hz = frequency_hz
 
+    def set_amplitude(self, amplitude_vpp: float) -> None:
+        self.cell.amplitude_vpp = amplitude_vpp
+
     def switch(self, on: bool) -> None:
         if not on:
             self._field_from_s = np.inf
@@ -49,6 +54,8 @@ class VirtualRig:
             self._field_from_s = self.now_s + self.cell.draw_onset_s()
 
     def advance_to(self, time_s: float) -> None:
+        if time_s > self.now_s + _LONG_WAIT_S:
+            self.cell.wait(time_s - 1 - self.now_s, self._frequency_hz * self.output_on)
         if time_s > self.now_s:
             self._follow(np.array([time_s]))
 

@@ -121,7 +121,9 @@ class Levitation(Kind[LevitationSettings]):
                 update={"driver": GENERATOR_DRIVER, "lift_s": 0.0}
             )
             camera = CameraSettings(driver=CAMERA_DRIVER)
-            rig = [rig_spec(seed, simulation, self.settings.search.band_hz)]
+            rig = [
+                rig_spec(seed, simulation, self.settings.search.band_hz, generator.amplitude_vpp)
+            ]
         driven = ask.GeneratorConfig(generator=generator, band_hz=self.settings.search.band_hz)
         calls = tuple(spec.role for spec in rig)
         return [
@@ -168,7 +170,7 @@ class Levitation(Kind[LevitationSettings]):
 
         acquired = await hold_release_probe(
             bench.call,
-            setting | {"amplitude_vpp": generator.amplitude_vpp},
+            setting,
             self._tracking_after(bench.previous),
             (self.settings.generator or _SIMULATED_GENERATOR).max_on_s,
             stage,

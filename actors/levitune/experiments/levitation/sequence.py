@@ -45,15 +45,18 @@ async def hold_release_probe(
     """One experiment. It ends holding again, unless there are no probe frames: then it ends off."""
     hold_hz, frames = hold_frequencies_hz(setting), int(setting["frames"])
     rate_hz, release_s = setting["frame_rate_hz"], setting["release_s"]
+    probe_vpp = setting.get("amplitude_vpp")
+    hold_vpp = setting.get("hold_amplitude_vpp", probe_vpp)
 
     stage("hold")
     await call("tracker", ask.StartTracking(tracking=tracking))
-    hold = ask.Hold(frequencies_hz=hold_hz, duration_s=setting["hold_s"])
+    hold = ask.Hold(frequencies_hz=hold_hz, duration_s=setting["hold_s"], amplitude_vpp=hold_vpp)
     await call("generator", hold, max_on_s + _MARGIN_S)
     await call("camera", ask.StartFilming(frame_rate_hz=rate_hz))
 
     stage("release")
-    released = await call("generator", ask.Release(frequency_hz=setting["frequency_hz"]))
+    release = ask.Release(frequency_hz=setting["frequency_hz"], amplitude_vpp=probe_vpp)
+    released = await call("generator", release)
     fall = ask.FilmFall(off_s=released.off_s, release_s=release_s)
     await call("camera", fall, _patience_s(release_s, 10 * release_s))
 
@@ -67,12 +70,13 @@ async def hold_release_probe(
 
     stage("tracking")
     if frames:
-        await call("generator", ask.HoldAgain(frequencies_hz=hold_hz))
+        await call("generator", ask.HoldAgain(frequencies_hz=hold_hz, amplitude_vpp=hold_vpp))
     await call("camera", ask.Deliver())
     tracked = await call("tracker", ask.FinishTracking(time_s=filmed.time_s - onset_s))
 
     achieved = {
         "frequency_hz": released.frequency_hz,
+        "amplitude_vpp": released.amplitude_vpp,
         "frame_rate_hz": round(filmed.frame_rate_hz, 6),
         "release_s": onset_s - released.off_s,
         # The root mean square of a delay that is anywhere within the bracket.

@@ -22,11 +22,16 @@ class BeginExperiment(Request[Done]):
 
 
 def rig_spec(
-    seed: int, simulation: Simulated, band_hz: tuple[float, float] = (0, math.inf)
+    seed: int,
+    simulation: Simulated,
+    band_hz: tuple[float, float] = (0, math.inf),
+    amplitude_vpp: float | None = None,
 ) -> ActorSpec:
     """If the band leaves out the reference resonance, the default resonance moves into it."""
     truth, (low_hz, high_hz) = dict(simulation.truth), band_hz
     if not low_hz <= _REFERENCE_HZ <= high_hz:
         truth.setdefault("resonance_hz", low_hz + _PLACE_IN_BAND * (high_hz - low_hz))
+    if amplitude_vpp is not None:
+        truth.setdefault("reference_vpp", amplitude_vpp)
     config = {"simulation": truth, "seed": seed, "real_time": simulation.real_time}
     return ActorSpec(RIG, "levitune.sim.rig:RigActor", config)

@@ -51,8 +51,14 @@ class DigilentGenerator:
         channel.setup("sine", amplitude=wanted_vpp / 2, offset=0.0, symmetry=50.0)
         channel.idle = self._dwf.AnalogOutputIdle.OFFSET
         channel.configure(start=False)
+        return self.set_amplitude(wanted_vpp)
+
+    def set_amplitude(self, amplitude_vpp: float) -> float:
+        self._channel.nodes[0].amplitude = amplitude_vpp / 2
+        if self._on:
+            self._channel.apply()
         advice = "keep generator.amplitude_vpp within its range"
-        return checked_amplitude(2 * float(channel.nodes[0].amplitude), wanted_vpp, advice)
+        return checked_amplitude(2 * float(self._channel.nodes[0].amplitude), amplitude_vpp, advice)
 
     def tune(self, frequency_hz: float) -> float:
         self._channel.nodes[0].frequency = frequency_hz

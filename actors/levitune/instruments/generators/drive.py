@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import cycle
 
-from levitune.instruments.interfaces import Generator, InstrumentError, Verifies
+from levitune.instruments.interfaces import Generator, InstrumentError, SetsAmplitude, Verifies
 from levitune.instruments.settings import GeneratorSettings
 from levitune.levitation.pace import HOLD_STEP_S
 from levitune.protocol.messages import Output
@@ -30,6 +30,8 @@ class Drive:
     ) -> None:
         self.output: Output = "unconfirmed"
         self.amplitude_vpp = 0.0
+        """As read back."""
+        self._asked_vpp = settings.amplitude_vpp
         self._announce = announce
         self._generator, self._settings, self._band_hz = generator, settings, band_hz
         self._interrupted = threading.Event()
@@ -53,7 +55,9 @@ class Drive:
         self._off_since_s = -float("inf")
         return name
 
-    def hold(self, frequencies_hz: Sequence[float], duration_s: float) -> float:
+    def hold(
+        self, frequencies_hz: Sequence[float], duration_s: float, amplitude_vpp: float | None = None
+    ) -> float:
         """Drive these frequencies in turn for this long, and stay on. Returns the time held.
 
         Time already spent on the same hold counts. From an output that was off, the tracers have
@@ -66,6 +70,7 @@ class Drive:
                     f"a hold of {duration_s:.3g} s does not fit into generator.max_on_s "
                     f"({self._settings.max_on_s:g} s); raise that, or give search.hold_frequency_hz"
                 )
+            self._set_amplitude(amplitude_vpp)
             self._begin_hold(frequencies_hz)
             if self.output == "on" and self._held_since_s + duration_s > self._on_since_s + limit_s:
                 self._switch_off()
@@ -78,15 +83,20 @@ class Drive:
                 duration_s = max(duration_s, min(self._settings.lift_s, limit_s))
             return self._wait(self._held_since_s + duration_s) - self._held_since_s
 
-    def hold_again(self, frequencies_hz: Sequence[float]) -> None:
+    def hold_again(
+        self, frequencies_hz: Sequence[float], amplitude_vpp: float | None = None
+    ) -> None:
         """Go from the probe straight to a hold, which `tend` keeps up."""
         with self._off_on_error():
             if self.output != "on":
                 cause = self._fault or "it outlasted generator.max_on_s"
                 raise InstrumentError(f"the probe was cut short: {cause}")
+            self._set_amplitude(amplitude_vpp)
             self._begin_hold(frequencies_hz)
 
-    def release(self, frequency_hz: float) -> tuple[float, float]:
+    def release(
+        self, frequency_hz: float, amplitude_vpp: float | None = None
+    ) -> tuple[float, float]:
         """Switch off and tune. Returns when the output went off, and the frequency read back."""
         with self._off_on_error():
             if self.output != "on":
@@ -94,6 +104,7 @@ class Drive:
             off_s = self._generator.clock.now_s()
             self._switch_off()
             self._tune(frequency_hz)
+            self._set_amplitude(amplitude_vpp)
             self._released = True
             return off_s, self._frequency_hz
 
@@ -195,6 +206,25 @@ class Drive:
         self._check_band(frequency_hz)
         self._frequency_hz = self._generator.tune(frequency_hz)
         self._check_band(self._frequency_hz, rounding=1e-5)
+
+    def _set_amplitude(self, amplitude_vpp: float | None) -> None:
+        """Without one, that of the settings."""
+        wanted_vpp = amplitude_vpp or self._settings.amplitude_vpp
+        if wanted_vpp == self._asked_vpp:
+            return
+        if not 0 < wanted_vpp <= self._settings.max_amplitude_vpp:
+            raise InstrumentError(
+                f"an amplitude of {wanted_vpp:g} Vpp is beyond "
+                f"generator.max_amplitude_vpp ({self._settings.max_amplitude_vpp:g})"
+            )
+        if not isinstance(self._generator, SetsAmplitude):
+            raise InstrumentError(
+                f"{self._settings.driver} cannot change its amplitude: it lacks set_amplitude"
+            )
+        self._asked_vpp = 0.0  # unknown, until the instrument has confirmed it
+        self.amplitude_vpp = self._generator.set_amplitude(wanted_vpp)
+        self._check_amplitude(self.amplitude_vpp)
+        self._asked_vpp = wanted_vpp
 
     def _watch(self) -> None:
         if isinstance(self._generator, Verifies) and (

@@ -45,7 +45,7 @@ class ScpiGenerator:
         self._commands: Commands | None = None
         self._model = ""
         self._plain_sine: deque[Control] = deque()
-        self._on, self._frequency_hz = False, 0.0
+        self._on, self._frequency_hz, self._amplitude_vpp = False, 0.0, settings.amplitude_vpp
         self._replies: dict[str, str] = {}
         self.unknown_commands: list[str] = []
         """The optional commands that this firmware lacks."""
@@ -79,12 +79,16 @@ class ScpiGenerator:
         # The load rescales the amplitude. A Keysight with voltage limits refuses any write of it.
         if commands.load and self._read(commands.load) != meaning(self._load_word()):
             self._check_load(self._set(commands.load, self._load_word()))
-        amplitude = self._set(commands.amplitude, f"{self._settings.amplitude_vpp:.4f}")
-        amplitude_vpp = self._checked_amplitude(
-            amplitude, "keep generator.amplitude_vpp within its range and its voltage limits"
+        return self.set_amplitude(self._settings.amplitude_vpp)
+
+    def set_amplitude(self, amplitude_vpp: float) -> float:
+        found = self._set(self._table().amplitude, f"{amplitude_vpp:.4f}")
+        self._amplitude_vpp = amplitude_vpp
+        found_vpp = self._checked_amplitude(
+            found, "keep generator.amplitude_vpp within its range and its voltage limits"
         )
         self._raise_errors()
-        return amplitude_vpp
+        return found_vpp
 
     def tune(self, frequency_hz: float) -> float:
         found = self._set(self._table().frequency, f"{frequency_hz:.3f}")
@@ -189,7 +193,7 @@ class ScpiGenerator:
             )
 
     def _checked_amplitude(self, found: float | str, advice: str) -> float:
-        return checked_amplitude(found, self._settings.amplitude_vpp, advice, _ROUNDING_VPP)
+        return checked_amplitude(found, self._amplitude_vpp, advice, _ROUNDING_VPP)
 
     def _drain_errors(self) -> list[str]:
         errors: list[str] = []
