@@ -10,9 +10,8 @@ from levitune.base.compiled import compiled, compiled_helper
 from levitune.base.values import Arrays, Floats, Indices
 
 BACKGROUND_TERMS = 5
-_TILT_SD, _BEND_SD, _ODD_BEND_SD = 0.4, 0.3, 0.2
-_SCALE = 0.027  # of the frequency: the background changes over 100 kHz at 3.7 MHz
-_FAR, _FARTHEST = 1.5, 6.0  # in that scale
+_TILT_SD, _BEND_SD, _ODD_BEND_SD, _FAR_BEND_SD = 1.4, 2.2, 1.4, 3.0
+_FAR, _FARTHEST = 0.4, 1.5  # in distances to the neighbouring mode
 
 
 @dataclass(frozen=True)
@@ -27,6 +26,8 @@ class Curves:
     second_height_per_s: Floats
     second_centre_hz: Floats
     second_width_hz: Floats
+    neighbour_hz: Floats
+    """How far away the nearest of the modes is that make the background."""
     drift_hz: Floats
     """Of the whole curve, from one experiment to the next."""
     background: Floats
@@ -59,8 +60,8 @@ class Curves:
         return type(self)(*(column[index] for column in vars(self).values()))
 
     def modes(self) -> Floats:
-        """(7, n), in the order that `sum_of_modes` reads."""
-        return np.array(list(vars(self).values())[:7])
+        """(8, n), in the order that `sum_of_modes` and `background_basis` read."""
+        return np.array(list(vars(self).values())[:8])
 
     def terms(self, frequency_hz: Floats, age: Floats | None = None) -> tuple[Floats, Floats]:
         """The modes and floor alone, (F, n), and the background's basis, (F, terms, n).
@@ -90,18 +91,19 @@ def sum_of_modes(modes: Floats, n: int, frequency_hz: float) -> float:
 
 @compiled_helper
 def background_basis(
-    centre_hz: float, width_hz: float, frequency_hz: float
+    modes: Floats, n: int, frequency_hz: float
 ) -> tuple[float, float, float, float, float]:
     """A tilt, an even and an odd bend, and one more bend far out on either side.
 
-    Neighbouring modes cause them, and are no sharper than this one. Far away all level off.
+    A mode at x = ±1 adds −2 ln(1 ∓ x) = ±2x + x² ± 2x³/3 + …, which sets their sizes. It is no
+    sharper than this one. Far away all level off.
     """
-    detuning_hz = frequency_hz - centre_hz
-    scale2 = (_SCALE * centre_hz) ** 2 + (2 * width_hz) ** 2 + (detuning_hz / _FARTHEST) ** 2
+    detuning_hz = frequency_hz - modes[1, n]
+    scale2 = modes[7, n] ** 2 + (2 * modes[2, n]) ** 2 + (detuning_hz / _FARTHEST) ** 2
     x = detuning_hz / math.sqrt(scale2)
     root = math.sqrt(1 + x * x)
     beyond = max(abs(x) - _FAR, 0.0)
-    far = _BEND_SD * beyond * beyond / (1 + beyond)
+    far = _FAR_BEND_SD * beyond * beyond / (1 + beyond)
     return (
         _TILT_SD * x,
         _BEND_SD * (root - 1),
@@ -119,7 +121,7 @@ def _terms(modes: Floats, frequency_hz: Floats) -> tuple[Floats, Floats]:
         for n in range(count):
             total[f, n] = sum_of_modes(modes, n, frequency_hz[f, n])
         for n in range(count):
-            a, b, c, d, e = background_basis(modes[1, n], modes[2, n], frequency_hz[f, n])
+            a, b, c, d, e = background_basis(modes, n, frequency_hz[f, n])
             basis[f, 0, n], basis[f, 1, n], basis[f, 2, n] = a, b, c
             basis[f, 3, n], basis[f, 4, n] = d, e
     return total, basis

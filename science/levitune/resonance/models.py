@@ -1,7 +1,7 @@
 """The competing models of a cell: the unknowns that each one samples, and their priors."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -14,6 +14,7 @@ from levitune.resonance.lineshape import Curves
 from levitune.resonance.settings import CellPrior
 
 FLOOR_SHARE = LogNormal(median=0.005, log_sd=1.3)
+NEIGHBOUR_SHARE = LogNormal(median=0.12, log_sd=0.7)  # of the frequency
 DISCREPANCY = LogNormal(median=0.01, log_sd=0.8)
 LASTING_SHARE = Uniform(low=0.0, high=0.98)
 SECOND_HEIGHT = LogUniform(low=0.1, high=1.0)
@@ -41,7 +42,7 @@ class Model:
                 "spread": prior.spread,
                 "floor_share": FLOOR_SHARE,
             }
-        priors["discrepancy"] = DISCREPANCY
+        priors |= {"neighbour_share": NEIGHBOUR_SHARE, "discrepancy": DISCREPANCY}
         if lasting:
             priors["lasting_share"] = LASTING_SHARE
         if self.modes == 2:
@@ -72,6 +73,7 @@ class Model:
         else:
             floor_per_s = self.prior.peak_rate_per_s.median * values["empty_rate_share"]
             curves = Curves.of(zero + np.mean(self.band_hz), floor_per_s=floor_per_s)
+        curves = replace(curves, neighbour_hz=curves.centre_hz * values["neighbour_share"])
         share = values.get("lasting_share", zero)
         return Cells(curves, values["spread"], share, values["discrepancy"], zero)
 

@@ -31,7 +31,7 @@ def describe(curves: Curves) -> Peaks:
 
 @compiled_helper
 def _log_rate(modes: Floats, background: Floats, n: int, frequency_hz: float) -> float:
-    basis = background_basis(modes[1, n], modes[2, n], frequency_hz)
+    basis = background_basis(modes, n, frequency_hz)
     total = math.log(sum_of_modes(modes, n, frequency_hz))
     for k in range(len(basis)):
         total += basis[k] * background[n, k]
