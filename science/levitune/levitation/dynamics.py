@@ -34,14 +34,14 @@ def course(
     rate_per_s: Floats,
     onset_s: Floats | float,
     release_s: float,
-    node_s: float,
+    node_s: Floats | float,
     kappa: float,
 ) -> Course:
     """For tracers with these rates, (R,). `time_s` is (T,) or (R, T)."""
     step = 1e-4 * (np.abs(rate_per_s) + kappa)  # for the derivative by the rate
     times = np.broadcast_to(time_s, (len(rate_per_s), time_s.shape[-1])).copy()
-    onsets = np.zeros(len(rate_per_s)) + onset_s
-    return Course(*_course(times, rate_per_s, step, onsets, float(release_s), float(node_s), kappa))
+    onsets, nodes = (np.zeros(len(rate_per_s)) + each for each in (onset_s, node_s))
+    return Course(*_course(times, rate_per_s, step, onsets, float(release_s), nodes, kappa))
 
 
 @compiled
@@ -51,13 +51,14 @@ def _course(
     steps: Floats,
     onsets_s: Floats,
     release_s: float,
-    node_s: float,
+    nodes_s: Floats,
     kappa: float,
 ) -> Floats:
     """tan(κz/2), with z the depth below the node, obeys a Riccati equation. It is therefore the
     ratio p/q of a linear system's solution."""
     out = np.zeros((6, time_s.shape[0], time_s.shape[1]))
     for r in range(len(rates)):
+        node_s = nodes_s[r]
         start_s = min(max(release_s + onsets_s[r], 0.0) - node_s, 3.0 / kappa)
         p0, q0 = math.sin(kappa * start_s / 2), math.cos(kappa * start_s / 2)
         for t in range(time_s.shape[1]):

@@ -14,6 +14,7 @@ from levitune.levitation.reduce.linear import LinearModel, Quadratic
 from levitune.levitation.reduce.linearisation import (
     BENDS,
     GAIN,
+    HOLD,
     NODE,
     ONSET,
     OWN_GAIN,
@@ -115,6 +116,7 @@ def _prior(guess: Guess, geometry: Geometry, shared: Floats) -> tuple[Floats, Fl
     if guess.limit:
         mean[RATE], sd[RATE] = guess.rate_per_s, 0.3 * guess.rate_per_s
     mean[NODE], sd[NODE] = priors.node_s(geometry)
+    mean[HOLD], sd[HOLD] = -mean[NODE], sd[NODE]
     mean[ONSET], sd[ONSET] = priors.ONSET_S, priors.ONSET_SCALE_S
     mean[GAIN], sd[GAIN], sd[SPEED] = 1.0, 1.0, geometry.speed_log_sd
     sd[SCALES] = 100.0

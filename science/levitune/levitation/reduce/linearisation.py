@@ -4,7 +4,7 @@ Sizes are divided by the first guess of the gain, so that they too are in second
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -19,11 +19,12 @@ from levitune.levitation.size_response import TERMS
 
 RATE, NODE, SPEED = range(3)
 BENDS = slice(3, 3 + TERMS)
-ONSET, GAIN = BENDS.stop, BENDS.stop + 1
+ONSET, GAIN, HOLD = range(BENDS.stop, BENDS.stop + 3)
 """The shared unknowns, in order. The rate is the geometric mean, and may come out below zero.
 
-The speed is half the relative change in U², since the traces are linear in that."""
-SCALES = slice(GAIN + 1, GAIN + 3)
+The speed is half the relative change in U², since the traces are linear in that. A hold
+leaves slow tracers deeper than fast ones: `HOLD` is the depth for each unit of ln λ."""
+SCALES = slice(HOLD + 1, HOLD + 3)
 """The logarithms of the scatter in gain and of the spread. They are left free, or the fit would
 favour whatever makes the differences between tracers look small."""
 SHARED = SCALES.stop
@@ -54,7 +55,9 @@ class Point:
     def course(self, time_s: Floats, guess: Guess) -> Course:
         onset_s, node_s = self.shared[[ONSET, NODE]]
         rate, kappa = self.shared[RATE] * np.exp(self.deviation), guess.kappa * self.speed_factor
-        return course(time_s, rate, onset_s, guess.release_s, node_s, kappa)
+        start_s = -self.shared[HOLD] * self.deviation
+        path = course(time_s, rate, onset_s, guess.release_s, node_s - start_s, kappa)
+        return replace(path, depth_s=path.depth_s + start_s[:, None])
 
 
 def linearise(
@@ -71,9 +74,10 @@ def linearise(
     gain = point.shared[GAIN] + point.gain[:, None]
     by_depth = gain * slope
     by_rate = by_depth * path.by_rate * np.exp(point.deviation)[:, None]
-    by_deviation = by_rate * point.shared[RATE]
+    by_start = by_depth * path.by_start
+    by_deviation = by_rate * point.shared[RATE] - by_start * point.shared[HOLD]
 
-    # A weak hold leaves slow tracers deeper than fast ones.
+    # After a weak hold, tracers also differ by where the experiment before left them.
     start_sd_s = math.hypot(
         priors.START_SCATTER_UM * geometry.s_per_um, priors.SPREAD * point.start_depth_s
     )
@@ -88,7 +92,7 @@ def linearise(
         height * own_sd[OWN_GAIN, :, None] + follows[OWN_GAIN],
         by_deviation * own_sd[OWN_RATE, :, None] + follows[OWN_RATE],
         np.full(height.shape, 30 * guess.release_s),
-        by_depth * path.by_start * start_sd_s,
+        by_start * start_sd_s,
         brownian * (by_depth * math.sqrt(geometry.diffusion_s))[..., None],
     ]
     shared = [
@@ -98,6 +102,7 @@ def linearise(
         bends * gain[..., None],
         by_depth * path.by_onset,
         height,
+        -by_start * point.deviation[:, None],
         height * (point.gain - point.gain[used].mean())[:, None],
         by_deviation * (point.deviation - point.deviation[used].mean())[:, None],
     ]
