@@ -8,7 +8,7 @@ import numpy as np
 
 from levitune.base.values import Floats, Indices
 from levitune.resonance import kalman
-from levitune.resonance.lineshape import BACKGROUND_TERMS, Curves
+from levitune.resonance.lineshape import BACKGROUND_MEAN, BACKGROUND_TERMS, Curves
 from levitune.resonance.measurements import MEASURED, Measurements
 from levitune.resonance.tracers.random_effects import RandomEffects
 
@@ -60,7 +60,7 @@ class Likelihood:
     def complete(self, cells: Cells, rng: np.random.Generator) -> Cells:
         """The same cells with a draw of the background and the offset from their posteriors."""
         if not len(self.measurements):
-            background = rng.standard_normal((len(cells), BACKGROUND_TERMS))
+            background = BACKGROUND_MEAN + rng.standard_normal((len(cells), BACKGROUND_TERMS))
             return replace(cells, curves=replace(cells.curves, background=background))
         measured = self.measurements.kind == MEASURED
         typical = measured / (self.measurements.variance + 0.05**2)
@@ -68,7 +68,7 @@ class Likelihood:
         backgrounds, offsets = [], []
         for _, found, loadings in self._filter(cells, keep=True):
             background, shared = np.hsplit(found.draw(rng), [BACKGROUND_TERMS])
-            backgrounds.append(background)
+            backgrounds.append(BACKGROUND_MEAN + background)
             offsets.append(
                 np.einsum("e,ekn,nk->n", typical, loadings[:, BACKGROUND_TERMS:], shared)
             )
@@ -93,7 +93,7 @@ class Likelihood:
                 modes, loadings[:, :BACKGROUND_TERMS] = part.curves.terms(
                     data.frequency_hz, self._age
                 )
-                log_rate = np.log(modes)
+                log_rate = np.log(modes) + BACKGROUND_MEAN @ loadings[:, :BACKGROUND_TERMS]
             loadings[:, BACKGROUND_TERMS] = effects.loading
             loadings[:, BACKGROUND_TERMS + 1 :] = data.loadings[:, :, None]
             residual = data.log_rate[:, None] + effects.shift - log_rate

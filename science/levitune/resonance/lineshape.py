@@ -9,7 +9,9 @@ import numpy as np
 from levitune.base.compiled import compiled, compiled_helper
 from levitune.base.values import Arrays, Floats, Indices
 
-BACKGROUND_TERMS = 5
+BACKGROUND_MEAN = np.array([0.0, 0.5, 0.0, 0.0, 0.0])
+"""A mode bends the curve upwards on whichever side it lies. Only an antiresonance bends it down."""
+BACKGROUND_TERMS = len(BACKGROUND_MEAN)
 _TILT_SD, _BEND_SD, _ODD_BEND_SD, _FAR_BEND_SD = 1.4, 2.2, 1.4, 3.0
 _FAR, _FARTHEST = 0.4, 1.5  # in distances to the neighbouring mode
 
@@ -31,7 +33,7 @@ class Curves:
     drift_hz: Floats
     """Of the whole curve, from one experiment to the next."""
     background: Floats
-    """(n, terms), with a standard normal prior."""
+    """(n, terms), with a normal prior of unit variance about `BACKGROUND_MEAN`."""
 
     @classmethod
     def of(cls, centre_hz: Floats, **terms: Floats) -> Self:

@@ -16,7 +16,7 @@ from levitune.resonance.belief import NO_PEAK
 from levitune.resonance.design.scores import Options, candidates_hz, score
 
 _FRAME_RATES_PER_DECADE = 4
-_RELEASES, _HURRIED_RELEASES = (1.0, 1.5), (0.35, 0.6, 1.0, 1.5)  # in usual falls
+_RELEASES, _HURRIED_RELEASES = (1.0, 1.5, 2.0), (0.35, 0.6, 1.0, 1.5, 2.0)  # in usual falls
 _PRICE_OF_A_SECOND = 0.003  # tracers clump, so of two equal designs the shorter is better
 _OVERHEAD_S = 1.0
 _HOLD_DRAWS = 400
