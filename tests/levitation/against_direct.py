@@ -13,7 +13,13 @@ from levitune.levitation.geometry import Geometry
 from levitune.sim.settings import Simulation
 from levitune.sim.traces import TraceRig
 
-GIVEN = {"spread": 0.25, "lasting_share": 0.5, "floor_share": 0.01, "discrepancy": 0.01}
+GIVEN = {
+    "spread": 0.25,
+    "lasting_share": 0.5,
+    "floor_share": 0.01,
+    "neighbour_share": 0.12,
+    "discrepancy": 0.01,
+}
 NOISE_PX = 0.03
 
 

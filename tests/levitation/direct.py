@@ -24,6 +24,7 @@ class Scales:
     spread: float
     lasting_share: float
     floor_share: float
+    neighbour_share: float
     discrepancy: float
     noise_px: float
     shortfall_s: float
@@ -32,31 +33,33 @@ class Scales:
     wander_um: float
 
 
-def log_rate(peak, background, floor_share, frequency_hz):
+def log_rate(peak, background, floor_share, neighbour_share, frequency_hz):
     height, centre_hz, width_hz = peak
     detuning_hz = frequency_hz - centre_hz
-    x = detuning_hz / np.sqrt((0.027 * centre_hz) ** 2 + 4 * width_hz**2 + detuning_hz**2 / 36)
-    root, beyond = np.sqrt(1 + x * x), max(abs(x) - 1.5, 0)
-    far = 0.3 * beyond**2 / (1 + beyond)
-    terms = [0.4 * x, 0.3 * (root - 1), 0.2 * (x - x / root), far * (x < 0), far * (x > 0)]
+    x = detuning_hz / np.linalg.norm([neighbour_share * centre_hz, 2 * width_hz, detuning_hz / 1.5])
+    root, beyond = np.sqrt(1 + x * x), max(abs(x) - 0.4, 0)
+    far = 3 * beyond**2 / (1 + beyond)
+    terms = [1.4 * x, 2.2 * (root - 1), 1.4 * (x - x / root), far * (x < 0), far * (x > 0)]
     mode = 1 / (1 + (detuning_hz / width_hz) ** 2)
-    return np.log(height * (mode + floor_share)) + background @ terms
+    return np.log(height * (mode + floor_share)) + 1.1 * (root - 1) + background @ terms
 
 
 def spline(depth_s):
     """The terms of the size response and their slopes, along a last axis."""
     span_s, knots = 2.5 * USUAL_FALL_S, np.array([0.1, 0.25, 0.45, 0.75])
     x = depth_s[..., None] / span_s
-    ramps = np.concatenate([x, 0.5 * np.maximum(x - knots, 0)], axis=-1)
-    mean_slopes = np.r_[0.2, 0.5 * np.maximum(0.4 - knots, 0) ** 2 / 0.8]
-    return span_s * (ramps**2 / np.r_[2, [1.0] * 4] - x * mean_slopes), ramps - mean_slopes
+    bend, ramps = np.exp(0.2 - x), 0.5 * np.maximum(x - knots, 0)
+    heights, slopes = (np.concatenate(pair, axis=-1) for pair in ((bend, ramps**2), (-bend, ramps)))
+    mean_slopes = np.r_[-np.sinh(0.2) / 0.2, 0.5 * np.maximum(0.4 - knots, 0) ** 2 / 0.8]
+    return span_s * (heights - x * mean_slopes), slopes - mean_slopes
 
 
 @numba.njit
-def depths(time_s, release_s, onset_s, start_s, node_s, rates, kappa):
+def depths(time_s, release_s, onset_s, starts_s, node_s, rates, kappa):
     """(tracers, times): the depth in seconds of fall, and the integral of the trap's stiffness."""
     depth, decayed = np.zeros((2, len(rates), len(time_s)))
     for i, rate in enumerate(rates):
+        start_s = starts_s[i]
         x, total, now_s = start_s + release_s + onset_s, 0.0, onset_s
         for t in range(len(time_s)):
             depth[i, t] = start_s + release_s + time_s[t]
@@ -107,13 +110,16 @@ class Direct:
         owns = z[16 + count :].reshape(len(self.experiments), -1)
         for (setting, time_s, size_px, focus), own in zip(self.experiments, owns, strict=True):
             frequency_hz = setting["frequency_hz"]
-            mean = log_rate(self.peak(z), background, scales.floor_share, frequency_hz)
+            mean = log_rate(
+                self.peak(z), background, scales.floor_share, scales.neighbour_share, frequency_hz
+            )
             fresh = scales.spread * np.sqrt(1 - scales.lasting_share) * own[6:]
             rate = np.exp(mean + scales.discrepancy * own[0] + lasting + fresh)
             place = (frequency_hz - np.mean(BAND_HZ)) / np.ptp(BAND_HZ)
             node_s = travel_s * (node_slope * place + node_centre / 12**0.5)
             node_s += 0.5 / SPEED_UM_S * own[1]
-            start_s = scales.shortfall_s * (0.5 + own[2])
+            by_hold = -USUAL_FALL_S * (lasting + fresh)
+            start_s = scales.shortfall_s * (0.5 + own[2]) + 0.05 * by_hold
             kappa = (
                 4
                 * np.pi
@@ -136,11 +142,13 @@ class Direct:
                 covariance = self._covariance(
                     time_s, focus, height, by_depth, gain * terms, decayed
                 )
+                held = (0.45 * by_hold[:, None] * by_depth * np.exp(-decayed)).ravel()
+                covariance += np.outer(held, held)
             yield (size_px - size_px.mean(axis=1, keepdims=True) - height).ravel(), covariance
 
     def _focus(self, time_s, shake_um, shake_hz):
         lag = 2 * np.pi * shake_hz * np.abs(np.subtract.outer(time_s, time_s))
-        focus = shake_um**2 * np.exp(-lag / 8) * np.cos(lag)
+        focus = shake_um**2 * np.exp(-lag / 24) * np.cos(lag)
         focus += self.scales.wander_um**2 * (np.minimum.outer(time_s, time_s) - time_s[0])
         return np.tile(focus / SPEED_UM_S**2, (self.count, self.count))
 
@@ -149,12 +157,14 @@ class Direct:
         bends = by_bends.reshape(-1, 5) * np.hypot(0.05, scales.shortfall_s / USUAL_FALL_S)
         total = focus * np.outer(by_depth, by_depth) + bends @ bends.T
 
-        # Each tracer's start, Brownian motion, gain, offset and noise.
+        # Each tracer's start, Brownian motion, gain, offset, slow error and noise.
         kicks = 2 * DIFFUSIVITY_UM2_S * np.diff(time_s) / (kept[:, 1:] * kept[:, :-1])
         moved = np.c_[[0.7**2] * self.count, kicks].cumsum(axis=1) / SPEED_UM_S**2
         own = moved[:, np.minimum.outer(frames, frames)]
         own *= (by_depth * kept)[:, None] * (by_depth * kept)[..., None]
         own += 0.12**2 * height[:, None] * height[..., None] + 30.0**2
+        ramps = np.clip(np.linspace(0, 10, len(frames))[:, None] - np.arange(10), 0, 1)
+        own += (0.3 * 0.1 / SPEED_UM_S) ** 2 * ramps @ ramps.T
         own += scales.noise_px**2 * np.eye(len(frames))
         tracers = np.arange(self.count)
         total.reshape(self.count, len(frames), self.count, -1)[tracers, :, tracers] += own
@@ -181,6 +191,9 @@ class Direct:
             fit = least_squares(residuals, z, x_scale="jac", ftol=1e-3)
             z = fit.x
         root = np.linalg.cholesky(np.linalg.inv(fit.jac.T @ fit.jac))
+        for _ in range(3):  # least squares leaves out how the covariances change
+            slope = [self.log_posterior(z + d) - self.log_posterior(z - d) for d in root.T / 2]
+            z = z + root @ slope / 2
         here, excess, peaks = np.zeros(self.size), self.log_posterior(z), []
         for _ in range(draws):
             there = np.sqrt(1 - _STEP**2) * here + _STEP * rng.standard_normal(self.size)

@@ -128,7 +128,14 @@ def test_without_any_measured_rate_there_are_no_numbers():
 
 
 def test_a_field_that_barely_lifts_the_tracers_fails_a_check():
-    assert "amplitude" in failed(infer(observe([2, 0, 1, -1, -2], peak_rate_per_s=1.2)))["hold"]
+    observations = observe([2, 0, 1, -1, -2, 6, -6], peak_rate_per_s=1.2)
+    assert "amplitude" in failed(infer(observations))["hold"]
+
+
+def test_a_weak_peak_counts_as_seen_while_a_stronger_one_could_hide_elsewhere():
+    posterior = infer(observe([2, 0, 1, -1, -2], peak_rate_per_s=1.2))
+    assert posterior.findings.hypotheses["two_peaks"] > 0.3
+    assert "resonance_seen" not in failed(posterior)
 
 
 def test_what_the_designer_asked_of_the_hold_does_not_enter_the_answer():

@@ -1,13 +1,16 @@
-"""From sizes to the table over (μ, σ), each step against brute force."""
+"""From one experiment's sizes to its mean rate."""
 
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy import stats
 from tests.levitation.experiments import SCIENCE, observe, setting, with_columns
 
 from levitune.base.errors import InputError
 from levitune.bayes.contract import Observation, Unusable
+from levitune.levitation.geometry import Geometry
+from levitune.levitation.pooling import pool
 from levitune.levitation.reduce import focus
 from levitune.levitation.reduce.bins import Bins
 from levitune.levitation.reduce.statuses import GOOD, STUCK
@@ -21,7 +24,7 @@ from levitune.sim.traces import TraceRig
 def test_the_shake_of_a_bin_is_the_mean_of_its_frames(falling, probing, hz):
     time_s = np.r_[np.arange(-falling, 0) / 10, np.arange(probing) / 730]
     bins, lag = Bins.of(time_s), 2 * np.pi * hz * np.abs(np.subtract.outer(time_s, time_s))
-    dense = bins.sum(bins.sum(np.exp(-lag / 8) * np.cos(lag)).T) / np.outer(
+    dense = bins.sum(bins.sum(np.exp(-lag / 24) * np.cos(lag)).T) / np.outer(
         bins.frames, bins.frames
     )
     assert bins.frames.sum() == len(time_s)
@@ -43,6 +46,37 @@ def test_rate_noise_and_onset_are_learned(half_widths):
         assert np.log(summary.rate_per_s) == pytest.approx(np.log(truth).mean(), abs=0.04)
     if half_widths == 0:
         assert summary.onset_s == pytest.approx(0.045, abs=1e-3)
+
+
+def true_log_rate(rig, chosen):
+    """The mean over the tracers of the latest experiment."""
+    rates = rig.cell.rates_per_s(np.array([chosen["frequency_hz"]]))
+    return np.log(rates[0, rig.tracer_of_particle]).mean()
+
+
+def test_slow_tracers_that_the_hold_left_deeper_do_not_bias_a_weak_rate():
+    errors = []
+    for seed in range(24):
+        cell = Simulation(peak_rate_per_s=4, spread=0.5, sinking_error=0.03, noise_px=0.05)
+        rig, chosen = TraceRig(cell, seed), setting(cell, 1, release_s=4.8, hold_s=6)
+        rate_per_s = SCIENCE.summarise(rig.measure(chosen)).rate_per_s
+        errors.append(np.log(rate_per_s) - true_log_rate(rig, chosen))
+    assert abs(np.mean(errors)) < 2.5 * stats.sem(errors) < 0.04
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_precise_camera_with_a_curved_response_and_an_unsteady_focus_gives_no_wild_rate(seed):
+    cell = Simulation(noise_px=0, peak_rate_per_s=10 + 15 * seed, focus_shake_hz=20 + 10 * seed)
+    rig, rng, summaries, truth = TraceRig(cell, seed), np.random.default_rng(seed), [], []
+    for half_widths in (0, 1, -1, 0.5, 2, -2):
+        observation = rig.measure(chosen := setting(cell, half_widths, release_s=6.4))
+        size_px = np.hypot(2.5, observation.table["size_px"] - 4.5)
+        size_px += rng.normal(0, 0.006, len(size_px))
+        summaries.append(SCIENCE.summarise(with_columns(observation, size_px=size_px)))
+        truth.append(true_log_rate(rig, chosen))
+    found = pool(summaries, SCIENCE.settings, Geometry.of(SCIENCE.settings)).measurements
+    assert sum(summary.spikes for summary in summaries) == 0
+    assert found.log_rate == pytest.approx(truth, abs=0.2)
 
 
 def test_a_shaking_focus_is_measured_and_not_taken_for_the_cameras_noise():

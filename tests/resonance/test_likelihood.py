@@ -24,7 +24,10 @@ def dense_log_likelihood(data, cell):
     peak = cell["peak_rate_per_s"], cell["resonance_hz"], cell["half_width_hz"]
     curves = np.array(
         [
-            [log_rate(peak, background, cell["floor_share"], f) for f in data.frequency_hz]
+            [
+                log_rate(peak, background, cell["floor_share"], cell["neighbour_share"], f)
+                for f in data.frequency_hz
+            ]
             for background in np.eye(6, 5, -1)
         ]
     )
@@ -73,7 +76,13 @@ def test_a_limit_weighs_the_unknowns_by_its_chance(side):
 def peak_alone(data):
     """Three unknowns are few enough for a grid."""
     full = ONE_MODE.target(Likelihood(data))
-    held = {"spread": 0.25, "floor_share": 0.005, "discrepancy": 0.01, "lasting_share": 0.5}
+    held = {
+        "spread": 0.25,
+        "floor_share": 0.005,
+        "neighbour_share": 0.12,
+        "discrepancy": 0.01,
+        "lasting_share": 0.5,
+    }
     priors = {name: prior for name, prior in full.priors.items() if name not in held}
     return Target(
         priors,
@@ -146,6 +155,7 @@ def test_the_peak_is_the_top_of_the_curve_its_place_and_its_half_width(
         "height_per_s": 30,
         "width_hz": width_hz,
         "floor_per_s": 0.6,
+        "neighbour_hz": 4.5e5,
         "second_height_per_s": 30 * second,
         "second_centre_hz": 3.72e6 + apart * width_hz,
         "second_width_hz": 0.8 * width_hz,

@@ -148,10 +148,7 @@ class _Run:
         for _ in range(_PASSES):
             rates = measured.near_node(node_s)
             by_shift = self._geometry.response.by_shift(self.mean[_BENDS])
-            # Each was linearised as if all of its rise beyond the start were the hold's shortfall.
-            centre[:, 2:] = np.outer(
-                self.shortfall_s / 2 + np.minimum(measured.node_s, 0), by_shift
-            )
+            centre[:, 2:] = np.outer(self.shortfall_s / 2 - measured.start_depth_s, by_shift)
             own = self._own(widening, release_known, by_shift)
             scatter = own @ own.mT
             follow = np.linalg.inv(np.eye(size) + scatter @ rates.precision)

@@ -1,4 +1,4 @@
-"""Size against depth: the calibrated curve or a straight line, plus a quadratic spline."""
+"""Size against depth: the calibrated curve or a line, plus a bend and a quadratic spline."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -12,8 +12,9 @@ _SPAN_IN_FALLS = 2.5
 _KNOTS = (0.1, 0.25, 0.45, 0.75)  # in spans
 _KNOT_SD = 0.5
 TERMS = 1 + len(_KNOTS)
-"""The first bends the whole curve: it is the change in relative slope over 2.5 usual falls. Each of
-the others changes that curvature from a knot on."""
+"""The first is the curvature: the change in relative slope over a span of 2.5 usual falls. Far from
+focus size is a straight line, so it dies away over a span. Each of the others changes the curvature
+from a knot on."""
 _GRID = np.linspace(-1.0, 7.0, 161)  # in usual falls
 
 
@@ -34,7 +35,8 @@ class SizeResponse:
             slope = np.gradient(calibrated.size_px, calibrated.fall_s)
             expected = np.interp(depth_s, calibrated.fall_s, slope)
             expected /= np.abs(expected[usual]).mean() or 1.0
-        terms = np.column_stack([x, *(_KNOT_SD * np.maximum(x - knot, 0) for knot in _KNOTS)])
+        whole = -np.exp(x[usual].mean() - x)
+        terms = np.column_stack([whole, *(_KNOT_SD * np.maximum(x - knot, 0) for knot in _KNOTS)])
         slopes = np.column_stack([expected, terms - terms[usual].mean(axis=0)])
         heights = (slopes.cumsum(axis=0) - slopes / 2) * (depth_s[1] - depth_s[0])
         return cls(depth_s, heights - heights[usual].mean(axis=0), slopes)

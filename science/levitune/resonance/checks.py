@@ -27,8 +27,12 @@ def verdict(name: str, passed: bool | np.bool_, message: str) -> Check:
 
 def resonance_seen(data: Measurements, belief: Belief, band_hz: tuple[float, float]) -> Check:
     """Fails if there is nothing to report: no rate at all, or only tails after a whole search."""
-    detuning_hz = np.abs(np.subtract.outer(belief.resonance_hz, data.frequency_hz)).min(axis=1)
-    met = (detuning_hz < _NEAR_HALF_WIDTHS * belief.half_width_hz) & (belief.hypothesis != NO_PEAK)
+    curves = belief.cells.curves
+    # A weak peak that was met counts, although a stronger one may hide where no probe has been.
+    centres_hz = np.array([curves.centre_hz, curves.second_centre_hz])
+    detuning_hz = np.abs(np.subtract.outer(centres_hz, data.frequency_hz)).min(axis=-1)
+    near = detuning_hz < _NEAR_HALF_WIDTHS * np.array([curves.width_hz, curves.second_width_hz])
+    met = near.any(axis=0) & (belief.hypothesis != NO_PEAK)
     searching = len(data) < _SEARCH_EXPERIMENTS and belief.chances["no_peak"] < 0.9
     any_rate = (data.kind != AT_MOST).any()
     reason = "no experiment came near a peak" if any_rate else "no experiment measured a rate"

@@ -17,6 +17,7 @@ from levitune.resonance.design.scores import Options, candidates_hz, score
 
 _FRAME_RATES_PER_DECADE = 4
 _RELEASES, _HURRIED_RELEASES = (1.0, 1.5, 2.0), (0.35, 0.6, 1.0, 1.5, 2.0)  # in usual falls
+_DEEPEST_RELEASE = 0.8  # of the usable depth, since tracers may sink faster than expected
 _PRICE_OF_A_SECOND = 0.003  # tracers clump, so of two equal designs the shorter is better
 _OVERHEAD_S = 1.0
 _HOLD_DRAWS = 400
@@ -74,5 +75,6 @@ def _choices(search: Search, geometry: Geometry) -> list[tuple[float, float]]:
     count = 1 + math.ceil(_FRAME_RATES_PER_DECADE * math.log10(high / low))
     frame_rates = np.clip([float(f"{f:.2g}") for f in np.geomspace(low, high, count)], low, high)
     shares = _HURRIED_RELEASES if search.per_second else _RELEASES
-    releases = [float(f"{share * geometry.usual_fall_s:.2g}") for share in shares]
+    longest_s = _DEEPEST_RELEASE * geometry.usable_depth_s
+    releases = [float(f"{min(share * geometry.usual_fall_s, longest_s):.2g}") for share in shares]
     return list(product(frame_rates.tolist(), [search.release_s] if search.release_s else releases))

@@ -19,6 +19,7 @@ from levitune.levitation.reduce.linearisation import (
     ONSET,
     OWN_GAIN,
     OWN_RATE,
+    OWN_SLOW_ERRORS,
     RATE,
     SCALES,
     SHARED,
@@ -36,13 +37,21 @@ from levitune.levitation.reduce.statuses import (
 )
 from levitune.levitation.reduce.traces import Binned
 
-_MOST_PASSES = 10
+_ROUGH_PASSES, _MOST_PASSES = 3, 12
+"""The rough ones find each tracer's rate, before the shake or the hold can take up the misfit."""
+_SHAKE_PASSES = (0, 3)  # after the rough ones
+# Squared steps that count as settled, in standard deviations: of what is shared, and of own rates.
+_ROUGHLY, _CLOSELY = (30.0, 10.0), (1.0, 0.3)
+_FINER_SHAPE = np.r_[SPEED, BENDS.start + 1 : BENDS.stop]
+"""One experiment hardly measures these, and the traces are nearly linear in them. The point stays
+where they are zero, so that their noise does not enter the experiment's weight in the run."""
 
 
 @dataclass(frozen=True)
 class Fit:
     around: Point
     best: Point
+    """With the finer shape held."""
     population: Population
     deviations: Estimates
     focus: Focus
@@ -67,39 +76,46 @@ def fit_traces(binned: Binned, guess: Guess, geometry: Geometry) -> Fit:
     point = Point(shared, np.zeros(count), np.zeros(count))
     population = Population(np.full(count, GOOD), priors.SPREAD, priors.GAIN_SCATTER)
     motion, wander = Focus(), focus.wander(binned.bins) * geometry.s_per_um**2
+    rough, slow_error_s = _ROUGH_PASSES, priors.SLOW_ERROR_UM * geometry.s_per_um
     for attempt in range(_MOST_PASSES):
-        around, good = point, population.status == GOOD
+        around, good, fine = point, population.status == GOOD, attempt - rough
         own_sd = np.array(
             [
                 np.where(good, population.gain_scatter, ODD_GAIN_SCATTER) * point.shared[GAIN],
                 np.where(good, population.spread, ODD_SPREAD),
             ]
         )
-        model = linearise(binned, guess, geometry, point, own_sd, good)
+        model = linearise(binned, guess, geometry, point, own_sd, slow_error_s, good)
         prior = _prior(guess, geometry, point.shared)
-        if attempt in (1, 4):
-            motion = _best_focus(model, binned, geometry, prior, motion)
+        if fine in _SHAKE_PASSES:
+            motion = _best_shake(model, binned, geometry, prior, motion)
         covariance = motion.covariance_um2(binned.bins) * geometry.s_per_um**2
         whitened = model.whiten(covariance)
-        posterior = model.integrate_focus(whitened[None]).with_prior(*prior)
-        step = posterior.mode[0]
-        weights = model.focus_weights(whitened, step)
-        step[SCALES] = 0
-        own = model.own_fit(step, covariance @ weights)
+        free = model.integrate_focus(whitened[None]).with_prior(*prior)
+        fixed = np.isin(np.arange(SHARED), np.r_[_FINER_SHAPE, HOLD] if fine < 0 else _FINER_SHAPE)
+        held = free.with_prior(np.zeros(SHARED), 1e6 * fixed)
+        step, whole_step = held.mode[0], (held if fine < 0 else free).mode[0]
+        own = model.own_fit(
+            whole_step * (np.arange(SHARED) < SCALES.start),
+            covariance @ model.focus_weights(whitened, whole_step),
+        )
+        slow_error_s *= own.better_scale(good, OWN_SLOW_ERRORS)
 
         mean, variance = (x[:, [OWN_GAIN, OWN_RATE]].T for x in (own.mean, own.variance))
         gains = Estimates.of(mean[0], variance[0], own_sd[0] / point.shared[GAIN])
         deviations = Estimates.of(mean[1], variance[1], own_sd[1])
         fitted, population = population, classify(deviations, gains, own.jump)
         moves = (mean[1] - point.deviation / own_sd[1]) ** 2 / variance[1]
-        point = _move(point, step, mean * own_sd, guess, attempt)
-        still = _length(step, posterior) < 1 and moves[good].mean() < 0.3
-        if attempt > 1 and still and (population.status == fitted.status).all():
+        lengths = np.array([_length(step, held), moves[good].mean()])
+        point = _move(point, step, mean * own_sd, guess, fine)
+        if fine < 0 and (lengths < _ROUGHLY).all():
+            rough = attempt + 1
+        if fine > 0 and (lengths < _CLOSELY).all() and (population.status == fitted.status).all():
             break
 
     shake = whitened - motion.wander_um**2 * (unit := model.whiten(wander))
     by_wander = model.integrate_focus(shake + np.multiply.outer(focus.WANDERS_UM**2, unit))
-    wander_s = motion.wander_um**2 * wander @ weights
+    wander_s = motion.wander_um**2 * wander @ model.focus_weights(whitened, step)
     return Fit(around, point, fitted, deviations, motion, wander_s, by_wander, *prior)
 
 
@@ -133,40 +149,55 @@ def _rate_scale(rate_per_s: float, guess: Guess) -> float:
     return math.hypot(rate_per_s, 0.25 / guess.release_s)
 
 
-def _move(point: Point, step: Floats, own: Floats, guess: Guess, attempt: int) -> Point:
-    """Take as much of the step as the linearisation can be expected to hold for."""
+def _move(point: Point, step: Floats, own: Floats, guess: Guess, fine: int) -> Point:
+    """Take as much of the step as the linearisation can be expected to hold for.
+
+    `fine` counts the passes since the rough ones, and is negative during those.
+    """
+    step = np.r_[step[: SCALES.start], np.zeros(SHARED - SCALES.start)]
+    step[_FINER_SHAPE] = 0
     shared, slow = point.shared, _rate_scale(0.0, guess)
     scale = _rate_scale(shared[RATE], guess)
     reach = np.full(len(step), 2.0)
-    reach[[RATE, NODE, SPEED]] = 0.7 * scale, 0.7 * guess.release_s, 0.3
+    reach[[RATE, NODE]] = 0.7 * scale, 0.7 * guess.release_s
     reach[[ONSET, GAIN]] = min(0.7 / scale, guess.release_s / 4), 0.4 * shared[GAIN]
     # Late passes are damped, since the traces have a kink where the onset passes a frame.
-    share = min(1 / np.abs(step / reach).max(), 1.0 if attempt < 6 else 0.5)
+    share = min(1 / np.abs(step / reach).max(), 1.0 if fine < 4 else 0.5)
     moved = shared + share * step
     moved[RATE] = slow * math.sinh(math.asinh(shared[RATE] / slow) + share * step[RATE] / scale)
     return Point(
         moved,
         point.gain + share * (own[0] - point.gain),
         point.deviation + np.clip(share * (own[1] - point.deviation), -1, 1),
+        # Tracers that rise beyond their start were held low.
+        max(-float(moved[NODE]), 0.0) if fine < 0 else point.start_depth_s,
     )
 
 
-def _best_focus(
+def _best_shake(
     model: LinearModel, binned: Binned, geometry: Geometry, prior: tuple[Floats, Floats], now: Focus
 ) -> Focus:
-    """The most probable frequency, shake and wander, one after another."""
+    """The most probable frequency and size.
 
-    def best(covariances: Floats, log_prior: Floats | float) -> int:
-        evidence = model.integrate_focus(covariances).with_prior(*prior).log_integral
-        return int((evidence + log_prior).argmax())
+    A shake that the frames alias looks like a wander, so the search starts from each in turn. The
+    fit goes on with the usual wander. A single experiment confuses it with the response, and a
+    large one would let the point stray from the traces. `pooling` chooses it for the whole run.
+    """
 
-    unit = geometry.s_per_um**2
+    def log_posterior(covariances: Floats, log_prior: Floats | float) -> Floats:
+        return model.integrate_focus(covariances).with_prior(*prior).log_integral + log_prior
+
+    unit, wanders_um = geometry.s_per_um**2, focus.WANDERS_UM[::2]
     wander = model.whiten(unit * focus.wander(binned.bins))
     shakes = model.whiten(unit * np.array([focus.shake(binned.bins, f) for f in focus.SHAKES_HZ]))
-    line = best(now.shake_um**2 * shakes + now.wander_um**2 * wander, 0.0)
-    stack = np.multiply.outer(focus.SHAKES_UM**2, shakes[line]) + now.wander_um**2 * wander
-    shake_um = focus.SHAKES_UM[best(stack, focus.log_prior(focus.SHAKES_UM))]
-    coarse_um = focus.WANDERS_UM[::2]
-    stack = shake_um**2 * shakes[line] + np.multiply.outer(coarse_um**2, wander)
-    wander_um = coarse_um[best(stack, focus.log_prior(coarse_um))]
-    return Focus(float(shake_um), float(focus.SHAKES_HZ[line]), float(wander_um))
+    shake = now.shake_um**2 * shakes[np.abs(focus.SHAKES_HZ - now.shake_hz).argmin()]
+    stack = shake + np.multiply.outer(wanders_um**2, wander)
+    likely_um = wanders_um[log_posterior(stack, focus.log_prior(wanders_um)).argmax()]
+    found = []
+    for wander_um in sorted({likely_um, min(likely_um, wanders_um[3])}):
+        line = log_posterior(now.shake_um**2 * shakes + wander_um**2 * wander, 0.0).argmax()
+        stack = np.multiply.outer(focus.SHAKES_UM**2, shakes[line]) + wander_um**2 * wander
+        sizes = log_posterior(stack, focus.log_prior(focus.SHAKES_UM) + focus.log_prior(wander_um))
+        found.append((sizes.max(), focus.SHAKES_UM[sizes.argmax()], focus.SHAKES_HZ[line]))
+    _, shake_um, shake_hz = max(found)
+    return Focus(float(shake_um), float(shake_hz))

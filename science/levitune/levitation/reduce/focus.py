@@ -10,11 +10,11 @@ from levitune.base.compiled import compiled
 from levitune.base.values import Floats
 from levitune.levitation.reduce.bins import Bins
 
-SHAKES_HZ = np.geomspace(8, 180, 10)
+SHAKES_HZ = np.geomspace(8, 180, 40)
 SHAKES_UM = np.geomspace(0.03, 8, 12)
 WANDERS_UM = np.geomspace(0.04, 10, 13)
 """In one second."""
-_SHAKE_QUALITY = 4.0
+_SHAKE_QUALITY = 12.0
 _LOG_SD = 1.5
 
 

@@ -19,7 +19,8 @@ from levitune.resonance.measurements import AT_LEAST
 
 _FLOOR_PHASE = 2.7  # 2kd, short of the antinode at π
 _RATE_STEP = 0.4
-_ONSETS = np.sinh(np.linspace(-3.2, 3.2, 9))  # in the prior's scale
+_SCAN_ERROR = 0.015  # of the fall: how far a course is from linear within one cell of the grid
+_ONSETS = np.sinh(np.linspace(-3.2, 3.2, 17))  # in the prior's scale
 _CLEAR = 5.0  # standard errors
 _LARGE = 8.0  # times the noise of one bin
 _PIECES, _STEADY = 6, 3.0  # a fall's pieces agree to this value of Student's t
@@ -160,7 +161,7 @@ def _scan(
     height, slope, bends = geometry.response(path.depth_s, np.zeros(TERMS))
 
     # Every column but the height has a standard normal coefficient. Two span the grid's cells.
-    between_s = priors.ONSET_SCALE_S * np.where(slow, 1.0, 0.3 * np.hypot(1, scores))[tried]
+    between_s = priors.ONSET_SCALE_S * np.where(slow, 1.0, 0.15 * np.hypot(1, scores))[tried]
     columns = [
         slope * path.by_rate * (rate * _RATE_STEP / 3)[:, None],
         slope * path.by_onset * between_s[:, None],
@@ -169,6 +170,7 @@ def _scan(
         height,
         np.broadcast_to(trace_s, height.shape),
     ]
+    variance_s2 = variance_s2 + (_SCAN_ERROR * release_s) ** 2
     covariance = np.diag(variance_s2) + Focus().covariance_um2(bins) * geometry.s_per_um**2
     root = np.linalg.cholesky(covariance + (30 * release_s) ** 2)  # the offset is free
     whitener = solve_triangular(root, np.eye(len(root)), lower=True, check_finite=False)

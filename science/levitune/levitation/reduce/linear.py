@@ -53,6 +53,14 @@ class OwnFit:
     variance: Floats  # (J, Q)
     jump: Floats  # (J,): the largest χ² that a step in size would explain
 
+    def better_scale(self, tracers: Mask, unknowns: slice) -> float:
+        """The factor on these unknowns' common prior that is nearer its most probable value.
+
+        It is MacKay's update, with one more observation that agrees with the present value.
+        """
+        mean, variance = self.mean[tracers, unknowns], self.variance[tracers, unknowns]
+        return float(np.sqrt((1 + np.sum(mean**2)) / (1 + np.sum(1 - variance))))
+
 
 class LinearModel:
     """size = own (J, T, Q) · q + shared (J, T, P) · x + by_focus (J, T) × focus + noise.

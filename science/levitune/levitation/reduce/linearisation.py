@@ -28,10 +28,10 @@ SCALES = slice(HOLD + 1, HOLD + 3)
 """The logarithms of the scatter in gain and of the spread. They are left free, or the fit would
 favour whatever makes the differences between tracers look small."""
 SHARED = SCALES.stop
-OWN_GAIN, OWN_RATE = 0, 1
+_BROWNIAN_SEGMENTS, _SLOW_STEPS = 5, 10
+OWN_GAIN, OWN_RATE, OWN_SLOW_ERRORS = 0, 1, slice(2, 2 + _SLOW_STEPS)
 """A tracer's own unknowns. After them come its offset, its start and its Brownian motion."""
 
-_BROWNIAN_SEGMENTS = 5
 _NEAR_FLOOR_PHASE = 2.3  # 2kd, beyond which the floor's drag grows and sizes are left out
 
 
@@ -42,26 +42,25 @@ class Point:
     """(J,), less the mean."""
     deviation: Floats
     """(J,), of ln λ."""
-
-    @property
-    def speed_factor(self) -> float:
-        return math.sqrt(max(1 + 2 * self.shared[SPEED], 0.1))
-
-    @property
-    def start_depth_s(self) -> float:
-        """Where on the size response the fall begins: tracers that rise further were held low."""
-        return max(-float(self.shared[NODE]), 0.0)
+    start_depth_s: float = 0.0
+    """Where on the size response the fall begins. It has no column: `pooling` corrects it."""
 
     def course(self, time_s: Floats, guess: Guess) -> Course:
         onset_s, node_s = self.shared[[ONSET, NODE]]
-        rate, kappa = self.shared[RATE] * np.exp(self.deviation), guess.kappa * self.speed_factor
+        rate = self.shared[RATE] * np.exp(self.deviation)
         start_s = -self.shared[HOLD] * self.deviation
-        path = course(time_s, rate, onset_s, guess.release_s, node_s - start_s, kappa)
+        path = course(time_s, rate, onset_s, guess.release_s, node_s - start_s, guess.kappa)
         return replace(path, depth_s=path.depth_s + start_s[:, None])
 
 
 def linearise(
-    binned: Binned, guess: Guess, geometry: Geometry, point: Point, own_sd: Floats, used: Mask
+    binned: Binned,
+    guess: Guess,
+    geometry: Geometry,
+    point: Point,
+    own_sd: Floats,
+    slow_error_s: float,
+    used: Mask,
 ) -> LinearModel:
     """`own_sd` (2, J) holds the priors on each tracer's gain and ln λ.
 
@@ -88,9 +87,12 @@ def linearise(
     follows = (priors.SPEED_SCATTER**2 / np.hypot(own_sd, priors.SPEED_SCATTER))[
         ..., None
     ] * by_size
+    # Neighbours, dirt and flow make errors too slow to show in the differences between frames.
+    ramps = np.linspace(0, _SLOW_STEPS, len(time_s))[:, None] - np.arange(_SLOW_STEPS)
     own = [
         height * own_sd[OWN_GAIN, :, None] + follows[OWN_GAIN],
         by_deviation * own_sd[OWN_RATE, :, None] + follows[OWN_RATE],
+        np.broadcast_to(slow_error_s * ramps.clip(0, 1), (*height.shape, _SLOW_STEPS)),
         np.full(height.shape, 30 * guess.release_s),
         by_start * start_sd_s,
         brownian * (by_depth * math.sqrt(geometry.diffusion_s))[..., None],
@@ -98,7 +100,7 @@ def linearise(
     shared = [
         by_rate,
         by_depth * path.by_node,
-        by_depth * path.by_log_kappa / point.speed_factor**2,
+        by_depth * path.by_log_kappa,
         bends * gain[..., None],
         by_depth * path.by_onset,
         height,

@@ -13,6 +13,8 @@ SPEED_SCATTER = 0.06
 """Of ln r², for beads whose diameters differ by 3%. It is part of the gain and of the rate."""
 START_SCATTER_UM = 0.7
 """Between tracers, by streaming and the hold."""
+SLOW_ERROR_UM = 0.1
+"""The first guess at each step of a track's own slow error."""
 
 # These only choose where an experiment is linearised. `pooling` replaces them with the run's.
 BEND_SD = 1.5

@@ -30,6 +30,7 @@ class RateLikelihood:
     score: Floats
     precision: Floats
     node_s: Floats
+    start_depth_s: Floats
     """Where it was linearised."""
     release_s: Floats
 
@@ -49,6 +50,7 @@ class RateLikelihood:
             score=rest[:, :-1, -1] + rest[:, :-1, :-1] @ around,
             precision=rest[:, :-1, :-1],
             node_s=np.full(len(row), around[0]),
+            start_depth_s=np.full(len(row), fit.around.start_depth_s),
             release_s=np.full(len(row), release_s),
         )
 

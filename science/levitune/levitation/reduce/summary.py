@@ -63,7 +63,7 @@ def summarise_fit(observation: Observation, traces: Traces, guess: Guess, fit: F
     evidence = posterior.log_integral
     level = (evidence + focus.log_prior(focus.WANDERS_UM)).argmax()
     covariance = posterior.covariance[level]
-    rate_per_s = float(fit.around.shared[RATE] + posterior.mode[level, RATE])
+    rate_per_s = float(fit.best.shared[RATE])
     # An error in the node scales a weak rate, but cannot make one out of none.
     by_node = covariance[RATE, NODE] ** 2 / covariance[NODE, NODE]
     sd_per_s = math.sqrt(covariance[RATE, RATE] - by_node)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from scipy.ndimage import percentile_filter
 
 from levitune.base.errors import InputError
 from levitune.base.values import Arrays, Floats, Mask
@@ -15,6 +16,7 @@ MIN_FRAMES = 8
 MAX_TIMES = 20_000
 MAX_CELLS = 20_000_000
 _SPIKE_IN_NOISES = 7.0
+_SHAKE_FRAMES = 15  # about each one, by which its neighbours' shared jumps are judged
 _LEAST_SHARE_OF_NOISE = 0.04  # of the typical variance: a size that never changes is not precise
 _LOG_NOISE_VARIANCE = 4.5  # times 1/frames, for a variance taken from second differences
 
@@ -136,7 +138,9 @@ def _noise_and_spikes(size_px: Floats) -> tuple[Floats, Mask]:
     variance = np.exp(typical + (logs - typical) * real / (real + error))[:, None]
 
     noise_px2 = variance * _by_blur(size_px, squares / variance, calm)
-    jump_px2 = _SPIKE_IN_NOISES**2 * (noise_px2 + np.median(common**2, axis=1, keepdims=True))
+    # A shake jumps between the frames of the fall, however smooth it is between those of the probe.
+    shake_px2 = percentile_filter(common**2, 70, size=(1, _SHAKE_FRAMES))
+    jump_px2 = _SPIKE_IN_NOISES**2 * (noise_px2 + shake_px2)
     return noise_px2, (before * after > 0) & (np.minimum(before**2, after**2) > jump_px2)
 
 

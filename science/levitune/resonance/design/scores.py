@@ -21,7 +21,7 @@ _EVEN_FREQUENCIES, _NEAR_FREQUENCIES = 31, 45
 _TOLERATED_RISK = 0.02
 # The score is the information about each aim, and about the hypotheses, with these weights. What a
 # probe would teach of the background or the floor alone is worth nothing.
-_AIM_WEIGHTS = {"peak_rate_per_s": 1.0, "resonance_hz": 2.0, "half_width_hz": 1.0, "spread": 1.0}
+_AIM_WEIGHTS = {"peak_rate_per_s": 1.0, "resonance_hz": 3.0, "half_width_hz": 1.0, "spread": 1.0}
 _HYPOTHESIS_WEIGHT = 0.3  # times the aims' together
 
 
