@@ -56,7 +56,7 @@ def main():
     for processes, (seconds, found) in theirs.items():
         print(f"trackpy, {processes} processes  {seconds:7.3f} s  {found} rows")
     print(f"levitune, 1 process   {ours_s:7.3f} s  {rows} rows of {TRACERS * len(frames)}")
-    print(f"levitune is {min(theirs.values())[0] / ours_s:.1f} times faster (target 20)")
+    print(f"levitune is {min(theirs.values())[0] / ours_s:.1f} times faster (target 30)")
 
 
 if __name__ == "__main__":

@@ -4,7 +4,7 @@ from unittest import mock
 
 import numpy as np
 from scipy import stats
-from tests.levitation.direct import Direct, Scales
+from tests.levitation.direct import Direct, Scales, peaks_of, weigh_peaks
 from tests.levitation.experiments import SCIENCE, setting, with_columns
 
 from levitune.bayes.smc import Target, sample
@@ -21,6 +21,7 @@ GIVEN = {
     "discrepancy": 0.01,
 }
 NOISE_PX = 0.03
+_NODES, _BATCHES, _THINNING = 20_000, 15, 4
 
 
 def small_run(peak_rate_per_s, seed):
@@ -71,9 +72,26 @@ def compare(peak_rate_per_s, seed, draws):
         shakes=[(s.focus.shake_um, s.focus.shake_hz) for s in summaries],
         wander_um=wander_um,
     )
-    direct = Direct(observations, tracers, scales).sample_peaks(population.z.mean(0), draws, rng)
-    fast, direct = np.log(list(population.values.values())).T, np.log(direct)
-    batches = np.array([np.median(batch, axis=0) for batch in np.array_split(direct, 15)])
-    sd, fast_sd = (stats.iqr(each, axis=0, scale="normal") for each in (direct, fast))
-    error = batches.std(axis=0, ddof=1) / np.sqrt(len(batches)) / sd
-    return (np.median(fast, axis=0) - np.median(direct, axis=0)) / sd, error, fast_sd / sd
+    rough = np.log([s.rate_per_s for s in summaries])
+    offsets = Direct(observations, tracers, scales, rough).sample_offsets(draws, rng)
+    frequency_hz = np.array([o.setting["frequency_hz"] for o in observations])
+
+    # The fast posterior only says where to put the nodes, which reach far beyond it.
+    nodes = stats.multivariate_t(population.z.mean(axis=0), 2 * np.cov(population.z.T), df=4)
+    z = nodes.rvs(_NODES, rng).clip(-7, 7)
+    batches = [batch[::_THINNING] for batch in np.array_split(offsets, _BATCHES)]
+    weights = np.array([weigh_peaks(z, b, rough + b, scales, frequency_hz) for b in batches])
+    weights /= nodes.pdf(z)
+
+    def quartiles(values, weight=None):
+        return np.quantile(values, [0.25, 0.5, 0.75], 0, method="inverted_cdf", weights=weight)
+
+    logs = np.log(peaks_of(z))
+    fast, direct = (
+        quartiles(np.log(list(population.values.values())).T),
+        quartiles(logs, sum(weights)),
+    )
+    sd, fast_sd = ((each[2] - each[0]) / 1.349 for each in (direct, fast))
+    without_one = [quartiles(logs, sum(weights) - weight)[1] for weight in weights]
+    error = np.std(without_one, axis=0) * np.sqrt(_BATCHES - 1)  # the jackknife
+    return (fast[1] - direct[1]) / sd, error / sd, fast_sd / sd

@@ -2,7 +2,8 @@
 
 Every frame counts, the equation of motion is stepped by Runge and Kutta, and each experiment's
 sizes have one dense covariance. Nothing is linearised about a fit. The scales are given, not
-inferred, and there are no bad tracks.
+inferred, and there are no bad tracks. A Markov chain draws each experiment's mean log rate with all
+that the sizes depend on, and quadrature turns those draws into the posterior of the peak.
 """
 
 from dataclasses import dataclass
@@ -16,7 +17,7 @@ from scipy.special import ndtr
 BAND_HZ = (3.5e6, 4.0e6)
 SOUND_UM_S, SPEED_UM_S, DIFFUSIVITY_UM2_S = 1482.4e6, 5.63, 0.0285
 USUAL_FALL_S = 18 / SPEED_UM_S
-_STEP = 0.4
+_STEP = 0.8
 
 
 @dataclass(frozen=True)
@@ -33,15 +34,37 @@ class Scales:
     wander_um: float
 
 
-def log_rate(peak, background, floor_share, neighbour_share, frequency_hz):
-    height, centre_hz, width_hz = peak
+def curve(peaks, scales, frequency_hz):
+    """For each peak (n, 3), the mean (n, E) and covariance (n, E, E) of the mean log rates."""
+    height, centre_hz, width_hz = peaks.T[..., None]
     detuning_hz = frequency_hz - centre_hz
-    x = detuning_hz / np.linalg.norm([neighbour_share * centre_hz, 2 * width_hz, detuning_hz / 1.5])
-    root, beyond = np.sqrt(1 + x * x), max(abs(x) - 0.4, 0)
+    squares = (scales.neighbour_share * centre_hz) ** 2 + 4 * width_hz**2 + detuning_hz**2 / 2.25
+    x = detuning_hz / np.sqrt(squares)
+    root, beyond = np.sqrt(1 + x * x), np.maximum(abs(x) - 0.4, 0)
     far = 3 * beyond**2 / (1 + beyond)
     terms = [1.4 * x, 2.2 * (root - 1), 1.4 * (x - x / root), far * (x < 0), far * (x > 0)]
+    background = np.stack(terms, axis=-1)
     mode = 1 / (1 + (detuning_hz / width_hz) ** 2)
-    return np.log(height * (mode + floor_share)) + 1.1 * (root - 1) + background @ terms
+    mean = np.log(height * (mode + scales.floor_share)) + 1.1 * (root - 1)
+    return mean, background @ background.mT + scales.discrepancy**2 * np.eye(len(frequency_hz))
+
+
+def peaks_of(z):
+    """The prior's quantiles, for standard normal scores (n, 3)."""
+    centre_hz = np.interp(ndtr(z[:, 1]), [0, 1], BAND_HZ)
+    return np.c_[20 * np.exp(z[:, 0]), centre_hz, 25e3 * np.exp(0.7 * z[:, 2])]
+
+
+def weigh_peaks(z, offsets, log_rates, scales, frequency_hz):
+    """The posterior's density at each of the scores z, averaged over draws of the log rates.
+
+    The chain gave those a standard normal prior on their `offsets`, which is divided out here.
+    """
+    mean, covariance = curve(peaks_of(z), scales, frequency_hz)
+    whiten = np.linalg.inv(np.linalg.cholesky(covariance))
+    white = whiten @ log_rates.T - whiten @ mean[..., None]
+    likelihood = np.exp(0.5 * (offsets**2).sum(axis=1) - 0.5 * (white**2).sum(axis=1)).mean(axis=1)
+    return likelihood * np.linalg.det(whiten) * np.exp(-0.5 * (z**2).sum(axis=1))
 
 
 def spline(depth_s):
@@ -80,8 +103,8 @@ def depths(time_s, release_s, onset_s, starts_s, node_s, rates, kappa):
 class Direct:
     """All unknowns are standard normal. Every experiment sees the same tracers in every frame."""
 
-    def __init__(self, observations, tracers, scales):
-        self.scales, self.count = scales, len(tracers[0])
+    def __init__(self, observations, tracers, scales, rough_log_rates):
+        self.scales, self.count, self.rough = scales, len(tracers[0]), rough_log_rates
         self.experiments = []
         for observation, order, shake in zip(observations, tracers, scales.shakes, strict=True):
             time_s, size_px = (
@@ -95,26 +118,20 @@ class Direct:
                     self._focus(time_s[0], *shake),
                 )
             )
-        self.size = 16 + self.count + len(observations) * (6 + self.count)
-
-    @staticmethod
-    def peak(z):
-        return 20 * np.exp(z[0]), np.interp(ndtr(z[1]), [0, 1], BAND_HZ), 25e3 * np.exp(0.7 * z[2])
+        self.size = 8 + self.count + len(observations) * (6 + self.count)
 
     def moments(self, z, with_covariance=True):
         """For each experiment: the sizes less their expectation, and their covariance."""
         scales, count = self.scales, self.count
-        background, bends, (speed, node_slope, node_centre) = z[3:8], z[8:13], z[13:16]
-        lasting = scales.spread * np.sqrt(scales.lasting_share) * z[16 : 16 + count]
+        bends, (speed, node_slope, node_centre) = z[:5], z[5:8]
+        lasting = scales.spread * np.sqrt(scales.lasting_share) * z[8 : 8 + count]
         travel_s = 1.2 * SOUND_UM_S / 4 * (1 / BAND_HZ[0] - 1 / BAND_HZ[1]) / SPEED_UM_S
-        owns = z[16 + count :].reshape(len(self.experiments), -1)
-        for (setting, time_s, size_px, focus), own in zip(self.experiments, owns, strict=True):
+        owns = z[8 + count :].reshape(len(self.experiments), -1)
+        for experiment, rough, own in zip(self.experiments, self.rough, owns, strict=True):
+            setting, time_s, size_px, focus = experiment
             frequency_hz = setting["frequency_hz"]
-            mean = log_rate(
-                self.peak(z), background, scales.floor_share, scales.neighbour_share, frequency_hz
-            )
             fresh = scales.spread * np.sqrt(1 - scales.lasting_share) * own[6:]
-            rate = np.exp(mean + scales.discrepancy * own[0] + lasting + fresh)
+            rate = np.exp(rough + own[0] + lasting + fresh)
             place = (frequency_hz - np.mean(BAND_HZ)) / np.ptp(BAND_HZ)
             node_s = travel_s * (node_slope * place + node_centre / 12**0.5)
             node_s += 0.5 / SPEED_UM_S * own[1]
@@ -170,17 +187,21 @@ class Direct:
         total.reshape(self.count, len(frames), self.count, -1)[tracers, :, tracers] += own
         return total
 
-    def log_posterior(self, z):
-        total = -0.5 * z @ z
+    def log_likelihoods(self, z):
+        """Of each experiment."""
+        found = []
         for residual, covariance in self.moments(z):
             root = np.linalg.cholesky(covariance)
             white = solve_triangular(root, residual, lower=True, check_finite=False)
-            total -= 0.5 * white @ white + np.log(root.diagonal()).sum()
-        return total
+            found.append(-0.5 * white @ white - np.log(root.diagonal()).sum())
+        return np.array(found)
 
-    def sample_peaks(self, start, draws, rng):
-        """Metropolis steps by Crank and Nicolson. Least squares shapes them and biases nothing."""
-        z = np.r_[start, np.zeros(self.size - len(start))]
+    def sample_offsets(self, draws, rng):
+        """Of the mean log rates from the rough ones, by Metropolis steps after Crank and Nicolson.
+
+        Least squares shapes the steps and biases nothing.
+        """
+        z = np.zeros(self.size)
         for _ in range(2):
             whiteners = [np.linalg.inv(np.linalg.cholesky(c)) for _, c in self.moments(z)]
 
@@ -192,13 +213,26 @@ class Direct:
             z = fit.x
         root = np.linalg.cholesky(np.linalg.inv(fit.jac.T @ fit.jac))
         for _ in range(3):  # least squares leaves out how the covariances change
-            slope = [self.log_posterior(z + d) - self.log_posterior(z - d) for d in root.T / 2]
-            z = z + root @ slope / 2
-        here, excess, peaks = np.zeros(self.size), self.log_posterior(z), []
-        for _ in range(draws):
-            there = np.sqrt(1 - _STEP**2) * here + _STEP * rng.standard_normal(self.size)
-            proposed = self.log_posterior(z + root @ there) + 0.5 * there @ there
-            if proposed - excess > -rng.exponential():
-                here, excess = there, proposed
-            peaks.append(self.peak(z + root @ here))
-        return np.array(peaks[draws // 20 :])
+            rises = [self.log_likelihoods(z + d) - self.log_likelihoods(z - d) for d in root.T / 2]
+            z = z + root @ (np.sum(rises, axis=1) - root.T @ z) / 2
+
+        # Given what they share, the experiments are independent, and each accepts its own step.
+        owner = np.r_[[0] * (8 + self.count), np.repeat(np.arange(len(self.rough)), 6 + self.count)]
+        own = np.arange(self.size) >= 8 + self.count
+
+        def excess(u):
+            moved = z + root @ u
+            return self.log_likelihoods(moved) + np.bincount(owner, u**2 - moved**2) / 2
+
+        here, offsets = np.zeros(self.size), []
+        now = excess(here)
+        for draw in range(draws):
+            step = _STEP * (own if draw % 2 else ~own)
+            there = np.sqrt(1 - step**2) * here + step * rng.standard_normal(self.size)
+            rise = excess(there) - now
+            taken = rise > -rng.exponential(size=len(rise))
+            if not draw % 2:
+                taken[:] = rise.sum() > -rng.exponential()
+            here, now = np.where(taken[owner], there, here), now + taken * rise
+            offsets.append((z + root @ here)[own][:: 6 + self.count])
+        return np.array(offsets[draws // 20 :])

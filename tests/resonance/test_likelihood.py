@@ -1,10 +1,12 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
 from scipy.special import logsumexp
-from tests.levitation.direct import log_rate
+from tests.levitation.direct import curve
 from tests.resonance.rates import BAND_HZ, first, measure
 
 from levitune.bayes.smc import Target, log_prior, sample
@@ -22,17 +24,8 @@ ONE_MODE = Model(BAND_HZ, CellPrior(), modes=1)
 def dense_log_likelihood(data, cell):
     """Every track's ln λ as one multivariate normal."""
     peak = cell["peak_rate_per_s"], cell["resonance_hz"], cell["half_width_hz"]
-    curves = np.array(
-        [
-            [
-                log_rate(peak, background, cell["floor_share"], cell["neighbour_share"], f)
-                for f in data.frequency_hz
-            ]
-            for background in np.eye(6, 5, -1)
-        ]
-    )
-    shared = np.column_stack([(curves[1:] - curves[0]).T, data.loadings])
-    between = shared @ shared.T + np.diag(data.variance + cell["discrepancy"] ** 2)
+    (mean,), (between,) = curve(np.array([peak]), SimpleNamespace(**cell), data.frequency_hz)
+    between += data.loadings @ data.loadings.T + np.diag(data.variance)
     experiment = np.repeat(np.arange(len(data)), [len(label) for label in data.labels])
     label, variance = np.concatenate(data.labels), cell["spread"] ** 2
     value, own = (
@@ -41,7 +34,7 @@ def dense_log_likelihood(data, cell):
     covariance = between[np.ix_(experiment, experiment)]
     covariance += variance * cell["lasting_share"] * np.equal.outer(label, label)
     covariance += np.diag(own + variance * (1 - cell["lasting_share"]))
-    return stats.multivariate_normal(curves[0][experiment], covariance).logpdf(
+    return stats.multivariate_normal(mean[experiment], covariance).logpdf(
         data.log_rate[experiment] + value
     )
 

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.extending import register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -18,12 +19,13 @@ def compiled(function: Function) -> Function:
 
 
 def compiled_helper(function: Function) -> Function:
-    """For what only compiled functions call. Its arithmetic keeps its order.
+    """For what compiled functions call. Its arithmetic keeps its order.
 
     Otherwise it would be reordered one way when just compiled and another when loaded from the
-    cache, and a first run would differ from the next in the last digit.
+    cache, and a first run would differ from the next in the last digit. Called from
+    Python, it stays plain Python.
     """
-    return cast(Function, numba.njit(fastmath=False, error_model="numpy")(function))
+    return cast(Function, register_jitable(fastmath=False, error_model="numpy")(function))
 
 
 def compiled_inline(function: Function) -> Function:

@@ -11,11 +11,11 @@ to which the caller adds the noise's own normalisation, −Σ ln(√(2π) s).
 import numpy as np
 from numpy.typing import ArrayLike
 
-from levitune.base.compiled import compiled
+from levitune.base.compiled import compiled, compiled_helper
 from levitune.base.values import Floats
 
 
-@compiled
+@compiled_helper
 def integrate_amplitude(
     gram: float, projection: float, mean: float, variance: float
 ) -> tuple[float, float]:

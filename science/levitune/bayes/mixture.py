@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from levitune.base.compiled import compiled
+from levitune.base.compiled import compiled, compiled_helper
 from levitune.base.values import Floats
 
 _MAX_COMPONENTS = 24
@@ -47,7 +47,7 @@ class Mixture:
         return np.asarray(constant + np.log(density + 1e-300))
 
 
-@compiled
+@compiled_helper
 def _distance(columns: Floats, centre: Floats, root: Floats, work: Floats, out: Floats) -> float:
     """Fill `out` with squared Mahalanobis distances of columns (d, n); return det(root)."""
     size, count = columns.shape
@@ -106,7 +106,7 @@ def _place(
     return points
 
 
-@compiled
+@compiled_helper
 def _shape(points: Floats, labels: Floats, label: int, centre: Floats, root: Floats) -> int:
     """Fill in one cluster's centre and factor. Returns its size, or 0 if it has no volume."""
     count, size = points.shape

@@ -16,7 +16,7 @@ def diffusivity_um2_s(radius_um: Floats, viscosity_pa_s: float, temperature_k: f
     return np.asarray(1e18 * Boltzmann * temperature_k / (6 * math.pi * viscosity_pa_s * radius_um))
 
 
-@compiled
+@compiled_helper
 def wall_drag(depth_um: float, radius_um: float, half_gap_um: float) -> float:
     """The drag on a sphere that moves towards either of two walls, over that in open fluid.
 

@@ -93,7 +93,7 @@ def fit_traces(binned: Binned, guess: Guess, geometry: Geometry) -> Fit:
         whitened = model.whiten(covariance)
         free = model.integrate_focus(whitened[None]).with_prior(*prior)
         fixed = np.isin(np.arange(SHARED), np.r_[_FINER_SHAPE, HOLD] if fine < 0 else _FINER_SHAPE)
-        held = free.with_prior(np.zeros(SHARED), 1e6 * fixed)
+        held = free.with_prior(np.zeros(SHARED), np.where(fixed, 1e6, 0.0))
         step, whole_step = held.mode[0], (held if fine < 0 else free).mode[0]
         own = model.own_fit(
             whole_step * (np.arange(SHARED) < SCALES.start),

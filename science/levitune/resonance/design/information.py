@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from levitune.base.compiled import compiled
+from levitune.base.compiled import compiled, compiled_helper
 from levitune.base.values import Floats
 
 _STEP = 0.5
@@ -20,19 +20,20 @@ _KERNEL /= _KERNEL.sum()
 _NOISE_ENTROPY = 0.5 * math.log(2 * math.pi * math.e) - math.log(_STEP)
 
 
+@compiled
 def outcomes(phi: Floats, weighted: Floats) -> Floats:
     """For each outcome bin, the sums of the columns of `weighted` (n, C) that lead to it."""
-    return _outcomes(phi, weighted, _KERNEL)
+    return _outcomes(phi, weighted)
 
 
-@compiled
-def _outcomes(phi: Floats, weighted: Floats, kernel: Floats) -> Floats:
+@compiled_helper
+def _outcomes(phi: Floats, weighted: Floats) -> Floats:
     count, columns = weighted.shape
     low = high = phi[0]
     for n in range(count):
         low, high = min(low, phi[n]), max(high, phi[n])
     bins = int((high - low) / _STEP) + 2
-    sharp, blurred = np.zeros((bins, columns)), np.zeros((columns, bins + len(kernel)))
+    sharp, blurred = np.zeros((bins, columns)), np.zeros((columns, bins + len(_KERNEL)))
     for n in range(count):
         place = (phi[n] - low) / _STEP
         below = int(place)
@@ -43,13 +44,18 @@ def _outcomes(phi: Floats, weighted: Floats, kernel: Floats) -> Floats:
         for b in range(bins):
             mass = sharp[b, c]
             if mass != 0:
-                for k in range(len(kernel)):
-                    blurred[c, b + k] += mass * kernel[k]
+                for k in range(len(_KERNEL)):
+                    blurred[c, b + k] += mass * _KERNEL[k]
     return blurred
 
 
 @compiled
 def entropy(probability: Floats) -> float:
+    return _entropy(probability)
+
+
+@compiled_helper
+def _entropy(probability: Floats) -> float:
     total = 0.0
     for p in probability:
         if p > 1e-12:
@@ -64,14 +70,14 @@ def total_nats(probability: Floats) -> float:
 
 def totals_nats(phi: Floats, weight: Floats) -> Floats:
     """`total_nats` for each row of `phi` (designs, n)."""
-    return np.maximum(_entropies(phi, weight[:, None].copy(), _KERNEL) - _NOISE_ENTROPY, 0.0)
+    return np.maximum(_entropies(phi, weight[:, None].copy()) - _NOISE_ENTROPY, 0.0)
 
 
 @compiled
-def _entropies(phi: Floats, weighted: Floats, kernel: Floats) -> Floats:
+def _entropies(phi: Floats, weighted: Floats) -> Floats:
     result = np.empty(len(phi))
     for row in range(len(phi)):
-        result[row] = entropy(_outcomes(phi[row], weighted, kernel)[0])
+        result[row] = _entropy(_outcomes(phi[row], weighted)[0])
     return result
 
 
