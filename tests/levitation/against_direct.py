@@ -1,5 +1,6 @@
 """The product's posterior beside that of the direct model, on the same small run."""
 
+from contextlib import contextmanager
 from unittest import mock
 
 import numpy as np
@@ -10,6 +11,9 @@ from tests.levitation.experiments import SCIENCE, setting, with_columns
 from levitune.bayes.smc import Target, sample
 from levitune.levitation import pooling
 from levitune.levitation.geometry import Geometry
+from levitune.levitation.reduce import fit, priors, traces
+from levitune.levitation.reduce.linear import OwnFit
+from levitune.levitation.reduce.statuses import GOOD, Population
 from levitune.sim.settings import Simulation
 from levitune.sim.traces import TraceRig
 
@@ -20,14 +24,14 @@ GIVEN = {
     "neighbour_share": 0.12,
     "discrepancy": 0.01,
 }
-NOISE_PX = 0.03
+TRACERS, NOISE_PX = 4, 0.03
 _NODES, _BATCHES, _THINNING = 20_000, 15, 4
 
 
 def small_run(peak_rate_per_s, seed):
     cell = Simulation(
         peak_rate_per_s=peak_rate_per_s,
-        tracers=4,
+        tracers=TRACERS,
         clumping=False,
         debris=False,
         noise_px=NOISE_PX,
@@ -45,26 +49,43 @@ def small_run(peak_rate_per_s, seed):
     return observations, tracers
 
 
+@contextmanager
+def given_scales():
+    """The product, told what the direct model is told. Otherwise the two models would differ."""
+
+    def noise(size_px):
+        return np.full(size_px.shape, NOISE_PX**2), np.zeros(size_px.shape, bool)
+
+    all_good = Population(np.full(TRACERS, GOOD), GIVEN["spread"], 0.12)
+    with (
+        mock.patch.object(traces, "_noise_and_spikes", noise),
+        mock.patch.object(fit, "classify", return_value=all_good),
+        mock.patch.object(OwnFit, "better_scale", return_value=1.0),
+        mock.patch.object(priors, "student_widening", np.ones_like),
+        mock.patch.object(pooling, "_BEND_SCALES", np.ones((3, 2))),
+    ):
+        yield
+
+
 def compare(peak_rate_per_s, seed, draws):
     """For ln α, β and ln γ: the difference of the medians, its Monte Carlo error, and the ratio of
     the standard deviations. The first two are in the direct posterior's standard deviations."""
     observations, tracers = small_run(peak_rate_per_s, seed)
-    summaries, rng = [SCIENCE.summarise(o) for o in observations], np.random.default_rng(seed)
-    with mock.patch.object(
-        pooling, "_BEND_SCALES", np.ones((3, 2))
-    ):  # the direct model has one scale
+    rng = np.random.default_rng(seed)
+    with given_scales():
+        summaries = [SCIENCE.summarise(o) for o in observations]
         full = SCIENCE.target(summaries)
         wander_um = pooling.pool(
             summaries, SCIENCE.settings, Geometry.of(SCIENCE.settings)
         ).wander_um
-    priors = {name: prior for name, prior in full.priors.items() if name not in GIVEN}
+    free = {name: prior for name, prior in full.priors.items() if name not in GIVEN}
 
     def given(values):
         return full.log_likelihood(
             values | {k: 0 * values["resonance_hz"] + GIVEN[k] for k in GIVEN}
         )
 
-    population = sample(Target(priors, given), rng, draws=4000)
+    population = sample(Target(free, given), rng, draws=4000)
     scales = Scales(
         **GIVEN,
         noise_px=NOISE_PX,
