@@ -28,7 +28,7 @@ TRACERS, NOISE_PX = 4, 0.03
 _NODES, _BATCHES, _THINNING = 20_000, 15, 4
 
 
-def small_run(peak_rate_per_s, seed):
+def small_run(peak_rate_per_s, seed, frames):
     cell = Simulation(
         peak_rate_per_s=peak_rate_per_s,
         tracers=TRACERS,
@@ -40,8 +40,8 @@ def small_run(peak_rate_per_s, seed):
     )
     rig, observations, tracers = TraceRig(cell, seed), [], []
     for x in (-1.5, -0.5, 0.5, 1.5):
-        rate_hz = 4 * peak_rate_per_s / (1 + x * x)
-        whole = rig.measure(setting(cell, x, frames=14, frame_rate_hz=rate_hz))
+        rate_hz = frames / 3.5 * peak_rate_per_s / (1 + x * x)
+        whole = rig.measure(setting(cell, x, frames=frames, frame_rate_hz=rate_hz))
         time_s = whole.table["time_s"]
         kept = (time_s >= 0) | (np.round(10 * time_s) % 3 == 0)
         observations.append(with_columns(whole, **{k: v[kept] for k, v in whole.table.items()}))
@@ -67,10 +67,10 @@ def given_scales():
         yield
 
 
-def compare(peak_rate_per_s, seed, draws):
+def compare(peak_rate_per_s, seed, draws, frames=14):
     """For ln α, β and ln γ: the difference of the medians, its Monte Carlo error, and the ratio of
     the standard deviations. The first two are in the direct posterior's standard deviations."""
-    observations, tracers = small_run(peak_rate_per_s, seed)
+    observations, tracers = small_run(peak_rate_per_s, seed, frames)
     rng = np.random.default_rng(seed)
     with given_scales():
         summaries = [SCIENCE.summarise(o) for o in observations]
