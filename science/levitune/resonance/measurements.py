@@ -19,6 +19,8 @@ class Deviations:
     value: Floats
     variance: Floats
     """Infinite for a track that says nothing of it."""
+    averaged: int = 0
+    """If only their mean was measured, over how many tracers."""
 
     @property
     def informative(self) -> bool:
@@ -34,8 +36,8 @@ class Measurements:
     """`MEASURED`, or which way the value is a limit."""
     log_rate: Floats
     variance: Floats
-    """Of each experiment's own error, or how soft its limit is. Where the deviations are
-    informative it leaves out their own error and the spread, which follow from them."""
+    """Of each experiment's own error, or how soft its limit is. It leaves out the spread and,
+    where the deviations are informative, their own error."""
     loadings: Floats
     """(E, K): how the errors follow K standard normal variables that all experiments share."""
     deviations: tuple[Deviations, ...]

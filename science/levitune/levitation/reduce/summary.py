@@ -81,14 +81,16 @@ def summarise_fit(observation: Observation, traces: Traces, guess: Guess, fit: F
     weight = 1 / (variance + fit.population.spread**2)
     total = weight.sum() if informative else np.inf
     deviation = np.where(weight > 0, own.value - weight @ own.value / total, 0.0)
+    averaged = 0 if limit or informative else int((status == GOOD).sum())
+    by_tracers = fit.population.spread**2 / averaged if averaged else 1 / total
     return Summary(
         setting=observation.setting,
         elapsed_s=observation.elapsed_s,
         guess=guess,
-        rate=limit or RateLikelihood.of(fit, rate_per_s, 1 / total, guess.release_s),
+        rate=limit or RateLikelihood.of(fit, rate_per_s, by_tracers, guess.release_s),
         rate_per_s=rate_per_s,
         wander_log_likelihood=evidence - evidence.max(),
-        deviations=Deviations(traces.sightings, deviation, variance),
+        deviations=Deviations(traces.sightings, deviation, variance, averaged),
         tracks=_track_rates(traces, fit, rate_per_s, sd_per_s / rate_per_s, limit),
         focus=fit.focus,
         gain_px_s=guess.gain_px_s * float(fit.best.shared[GAIN]),

@@ -49,6 +49,13 @@ class RandomEffects:
             value, variance = _by_tracer(measurements, followed)
             columns = np.r_[0, 1 + np.add.outer(count * np.arange(3), followed).ravel()]
             table[..., columns] += [_tabulate(value, variance, fresh) for fresh in SPREADS]
+        for index, tracers in enumerate(measurements.deviations):
+            if tracers.averaged:
+                table[..., 1 + count + index] = total**2 / tracers.averaged
+            if tracers.averaged and followed:
+                loading = _loading_of_a_mean(measurements, index, followed)
+                table[..., 1 + count + index] -= loading**2
+                table[..., 1 + 2 * count + index] = loading
         self._table = table
 
     def __call__(self, spread: Floats, lasting_share: Floats) -> Effects:
@@ -90,6 +97,13 @@ def _followed(measurements: Measurements) -> list[int]:
         seen |= new
         repeats += len(labels) - len(new)
     return chosen[::-1] if repeats else []
+
+
+def _loading_of_a_mean(measurements: Measurements, index: int, followed: list[int]) -> Floats:
+    """For each lasting spread. The mean shares the u of those of its tracers that were followed."""
+    labels = measurements.labels[index]
+    known = np.unique(np.concatenate([measurements.labels[i] for i in followed]))
+    return np.asarray(SPREADS * np.isin(labels, known).mean() / np.sqrt(len(known)))
 
 
 def _by_tracer(measurements: Measurements, chosen: list[int]) -> tuple[Floats, Floats]:
