@@ -1,5 +1,4 @@
 import json
-import sys
 
 import pandas as pd
 import pytest
@@ -7,7 +6,6 @@ from tests.inputs.made import REFERENCE, sweep, tracks_table
 
 from levitune import api
 from levitune.bayes.campaign import Campaign
-from levitune.cli.main import main
 from levitune.experiments.registry import plan_from
 from levitune.records import events
 from levitune.records.opening import create_run
@@ -16,18 +14,6 @@ from levitune.sim.settings import Simulation
 from levitune.sim.traces import TraceRig
 
 OFFSETS = (-1, 0.1, 1)
-
-
-@pytest.fixture
-def levitune(tmp_path, monkeypatch, capsys):
-    def levitune(*arguments):
-        monkeypatch.chdir(tmp_path)
-        monkeypatch.setattr(sys, "argv", ["levitune", *map(str, arguments)])
-        with pytest.raises(SystemExit) as ending:
-            main()
-        return ending.value.code, *capsys.readouterr()
-
-    return levitune
 
 
 @pytest.fixture(scope="module")

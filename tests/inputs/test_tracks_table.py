@@ -18,6 +18,7 @@ CLEAN = pd.DataFrame(
     ],
     columns=["experiment", "frequency_hz", "particle", "time_s", "size_px", "release_s"],
 )
+THREE = pd.concat([CLEAN, CLEAN[:12].assign(experiment=11)], ignore_index=True)
 
 
 @pytest.fixture
@@ -100,16 +101,40 @@ def test_tracer_names_hold_across_experiments_and_a_blank_is_a_new_bead(read):
         (changed(3, release_s=-3), None, r"line 5: release_s must be above zero"),
         (CLEAN.assign(time_s=CLEAN.time_s + 1.7e9), None, r"seconds from the moment"),
         (CLEAN.assign(tracer=CLEAN.index), None, r"line 3: .* another tracer label"),
-        (CLEAN.assign(amplitude_vpp=CLEAN.experiment), None, r"each amplitude by itself"),
+        (changed(3, amplitude_vpp=-5), None, r"line 5: amplitude_vpp must be above zero"),
+        (CLEAN.assign(amplitude_vpp=[5] * 23 + [5000]), None, r"line 25: .* check its unit"),
+        (changed(3, elapsed_s=60), None, r"experiment 10 has no elapsed_s"),
+        (THREE.assign(amplitude_vpp=[2] * 12 + [4] * 12 + [None] * 12), None, r"11 has no ampl"),
         (CLEAN.assign(size_px=np.nan), None, r"no complete row has a value for size_px"),
         (CLEAN.drop(columns="size_px"), None, r"no column size_px"),
         (CLEAN.drop(columns="experiment"), None, r"no column experiment"),
     ],
-    ids=range(13),
+    ids=range(16),
 )
 def test_a_slip_is_refused_with_its_line_and_cause(read, frame, band_hz, message):
     with pytest.raises(InputError, match=message):
         read(frame, band_hz, index=False)
+
+
+@pytest.mark.parametrize(
+    "clock",
+    [
+        {"elapsed_s": np.repeat([1.8e9 + 90, 1.8e9], 12)},
+        {"Elapsed (min)": np.repeat([2.0, 0.5], 12)},
+        {"elapsed_s": np.repeat([95, 5], 12) + CLEAN.time_s},
+    ],
+    ids=range(3),
+)
+def test_times_on_any_clock_put_the_experiments_in_order(read, clock):
+    found = read(CLEAN.assign(**clock))
+    assert found.labels == ["10", "2"]
+    assert [o.elapsed_s for o in found.observations] == pytest.approx([0, 90])
+
+
+def test_a_clock_that_starts_again_with_each_recording_is_named_and_not_used(read):
+    found = read(CLEAN.assign(elapsed_s=CLEAN.time_s + 0.2))
+    assert [o.elapsed_s for o in found.observations] == [None, None]
+    assert "elapsed_s was not used" in found.notes[0]
 
 
 def filled(given, *frequencies_hz):

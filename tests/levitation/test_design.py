@@ -8,6 +8,7 @@ from levitune.bayes.stopping import Stop
 from levitune.levitation.science import CellScience
 from levitune.levitation.settings import CellSettings
 from levitune.resonance.design import information
+from levitune.sim.cell import Cell
 from levitune.sim.settings import Simulation
 from levitune.sim.traces import TraceRig
 
@@ -59,7 +60,8 @@ def test_the_frame_rate_follows_the_rate_and_keeps_tracers_in_the_usable_depth(l
     fast, slow = (science.design(located, RNG, f).setting for f in (3.72e6, 4e6))
     assert fast["frame_rate_hz"] >= 180
     assert slow["frame_rate_hz"] <= 63
-    speed = 1 - 0.15 * slow["release_s"]
+    slowest_per_s = Cell(Simulation(), 0).rates_per_s(np.array([4e6])).min()
+    speed = 1 - slowest_per_s * slow["release_s"]
     assert slow["release_s"] + speed * slow["frames"] / slow["frame_rate_hz"] < 5
 
 

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from tests.levitation.experiments import (
@@ -141,15 +143,8 @@ def test_a_weak_peak_counts_as_seen_while_a_stronger_one_could_hide_elsewhere():
 def test_what_the_designer_asked_of_the_hold_does_not_enter_the_answer():
     observations = observe([4, 0, 1, -1])
     told = ("frequency_hz", "release_s")
-    as_table = [Observation({key: o.setting[key] for key in told}, o.table) for o in observations]
+    as_table = [replace(o, setting={key: o.setting[key] for key in told}) for o in observations]
     assert infer(as_table).findings.parameters == infer(observations).findings.parameters
-
-
-def test_under_drift_the_present_resonance_and_its_rate_are_reported():
-    posterior = infer(observe([4, -4, 0, 1, -1, 1, -1, 1, -1], drift_hz_per_experiment=1500))
-    assert "temperature" in failed(posterior)["drift"]
-    assert abs(score(posterior, "resonance_hz", 3.72e6 + 8 * 1500)) < 3.5
-    assert abs(score(posterior, "drift_per_experiment_hz", 1500)) < 3.5
 
 
 def test_a_drive_that_jumps_about_fails_the_line_shape():

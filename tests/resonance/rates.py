@@ -22,9 +22,27 @@ def measure(half_widths, rng, tracers=8, resonance_hz=3.72e6, drift_hz=0.0, lost
         deviations.append(Deviations(sightings, rates - means[-1], np.full(len(name), 0.07**2)))
     kind, variance = np.full(count, MEASURED), np.full(count, 0.02**2)
     loadings = np.column_stack([np.full(count, 0.03), np.linspace(-0.02, 0.02, count)])
-    return Measurements(frequency_hz, kind, np.array(means), variance, loadings, tuple(deviations))
+    return Measurements(
+        frequency_hz,
+        kind,
+        np.array(means),
+        variance,
+        loadings,
+        tuple(deviations),
+        10.0 * np.arange(count),
+        np.zeros(count),
+    )
 
 
 def first(data, count):
-    fields = "frequency_hz", "kind", "log_rate", "variance", "loadings", "deviations"
+    fields = (
+        "frequency_hz",
+        "kind",
+        "log_rate",
+        "variance",
+        "loadings",
+        "deviations",
+        "time_s",
+        "log_drive",
+    )
     return Measurements(*(getattr(data, name)[:count] for name in fields))

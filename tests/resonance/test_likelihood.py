@@ -1,3 +1,4 @@
+from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
@@ -171,3 +172,42 @@ def test_the_peak_is_the_top_of_the_curve_its_place_and_its_half_width(
         assert not found.has_second[0]
     if second >= 0.5 and apart > 4:
         assert found.has_second[0]
+
+
+def test_a_mean_without_deviations_shares_the_tracers_lasting_part():
+    rng = np.random.default_rng(0)
+    whole = measure([-3, -1, 0, 1], rng, tracers=10)
+    mean_alone = replace(whole.deviations[0], variance=np.full(10, np.inf), averaged=10)
+    data = replace(whole, deviations=(mean_alone, *whole.deviations[1:]))
+    effects = Likelihood(data).effects(np.array([0.3]), np.array([0.6]))
+    covariance = np.diag(effects.variance[:, 0]) + effects.loading @ effects.loading.T
+    assert covariance[0] == pytest.approx(np.array([1, 0.6, 0.6, 0.6]) * 0.3**2 / 10, rel=0.02)
+
+
+def test_a_random_walk_is_integrated_as_its_dense_covariance():
+    rng, age = np.random.default_rng(0), np.array([90.0, 40, 35, 5, 0])
+    residual, variance, loadings = rng.normal(size=5), np.full(5, 0.3), rng.normal(size=(5, 3))
+    walk = np.outer(loadings[:, 2], loadings[:, 2]) * np.minimum.outer(age, age)
+    covariance = loadings[:, :2] @ loadings[:, :2].T + walk + np.diag(variance)
+    found = kalman.integrate(
+        residual[:, None], variance[:, None], loadings[..., None], np.zeros(5, int), True, age
+    )
+    dense = stats.multivariate_normal(cov=covariance).logpdf(residual)
+    assert found.log_likelihood[0] == pytest.approx(dense)
+    at_oldest = (loadings[:, 2] * age) @ np.linalg.solve(covariance, residual)
+    assert found.mean[2, 0] == pytest.approx(at_oldest)
+
+
+def test_the_curves_derivatives_are_those_of_its_values():
+    terms = {"height_per_s": 30, "width_hz": 2e4, "floor_per_s": 0.5, "second_height_per_s": 9}
+    terms |= {"second_centre_hz": 3.78e6, "second_width_hz": 3e4}
+    curves = Curves.of(np.array([3.72e6]), **{k: np.array([v], float) for k, v in terms.items()})
+    wider = replace(
+        curves, width_hz=curves.width_hz * 1.0001, second_width_hz=curves.second_width_hz * 1.0001
+    )
+    frequency_hz = np.linspace(3.65e6, 3.85e6, 9)
+    below, here, above = (curves.log_rate(frequency_hz + step) for step in (-10, 0, 10))
+    slope, bend, by_width = curves.derivatives(frequency_hz, np.zeros(1))
+    assert slope == pytest.approx((above - below) / 20, rel=1e-4)
+    assert bend == pytest.approx((above - 2 * here + below) / 100, rel=1e-3)
+    assert by_width == pytest.approx((wider.log_rate(frequency_hz) - here) / 1e-4, rel=1e-3)

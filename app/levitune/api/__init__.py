@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from levitune.api.analysis import analyze
+    from levitune.api.comparison import compare
     from levitune.api.explorer import Explorer
     from levitune.api.orbits import fit_astrometry, fit_velocities
     from levitune.api.results import Results, load
@@ -36,6 +37,7 @@ __all__ = [
     "Uniform",
     "Unusable",
     "analyze",
+    "compare",
     "fit_astrometry",
     "fit_velocities",
     "load",
@@ -43,6 +45,7 @@ __all__ = [
 
 _HOMES = {
     "api.analysis": ("analyze",),
+    "api.comparison": ("compare",),
     "api.explorer": ("Explorer",),
     "api.orbits": ("fit_astrometry", "fit_velocities"),
     "api.results": ("Results", "load"),

@@ -27,6 +27,10 @@ Out = Annotated[
     Path | None,
     typer.Option(metavar="DIR", help="A new run directory. By default, runs/DATE-TIME."),
 ]
+From = Annotated[
+    Path | None,
+    typer.Option("--from", metavar="DIR", help="Start from an earlier calibration of this cell."),
+]
 Page = Annotated[bool, typer.Option(help="Serve the live page on this machine.")]
 Port = Annotated[
     int,
@@ -43,12 +47,15 @@ class Showing:
     page: bool
     port: int
 
-    def begin(self, read_plan: "Callable[[], Plan]", out: Path | None) -> None:
+    def begin(
+        self, read_plan: "Callable[[], Plan]", out: Path | None, earlier: Path | None
+    ) -> None:
+        from levitune.api.earlier import starting_from
         from levitune.supervision.run import require_possible, start_run
 
         path = out or _dated_directory()
         with redirect_stdout(sys.stderr):  # a user's module may print as it is imported
-            require_possible(plan := read_plan(), path)
+            require_possible(plan := starting_from(read_plan(), earlier), path)
         verb = "Simulating" if plan.simulation else "Running"
         heading = f"{verb} with seed {plan.seed}, into {path}. Ctrl-C stops it safely."
         self.watch(path, partial(start_run, plan, path), heading)

@@ -16,6 +16,7 @@ _COMMANDS = {
     "track": "track",
     "orbit": "orbit",
     "report": "report",
+    "compare": "compare",
     "init": "init",
     "doctor": "doctor",
     "calibrate": "calibrate",

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from levitune.cli.loop import Experiments, Out, Page, Port, Showing
+from levitune.cli.loop import Experiments, From, Out, Page, Port, Showing
 from levitune.cli.options import Json, Seed
 
 
@@ -16,6 +16,7 @@ def run(
     ],
     experiments: Experiments = None,
     out: Out = None,
+    earlier: From = None,
     seed: Seed = None,
     page: Page = True,
     port: Port = 0,
@@ -25,4 +26,4 @@ def run(
     from levitune.experiments.registry import read_plan
 
     read = partial(read_plan, config, seed=seed, experiments=experiments)
-    Showing(as_json, page, port).begin(read, out)
+    Showing(as_json, page, port).begin(read, out, earlier)

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from levitune.cli.loop import Experiments, Out, Page, Port, Showing
+from levitune.cli.loop import Experiments, From, Out, Page, Port, Showing
 from levitune.cli.options import Config, Json, Seed
 
 
@@ -14,6 +14,7 @@ def simulate(
     seed: Seed = None,
     experiments: Experiments = None,
     out: Out = None,
+    earlier: From = None,
     real_time: Annotated[
         bool, typer.Option("--real-time", help="Take as long as a real rig would, for watching.")
     ] = False,
@@ -27,4 +28,4 @@ def simulate(
     read = partial(
         read_plan, config, simulated=True, seed=seed, experiments=experiments, real_time=real_time
     )
-    Showing(as_json, page, port).begin(read, out)
+    Showing(as_json, page, port).begin(read, out, earlier)

@@ -11,7 +11,8 @@ PLOTS = (
         "resonance",
         "Resonance",
         "Each marker is the rate at which one tracer rose, and each curve is a resonance that the "
-        "data allow. Below is what each frequency would teach about the parameters aimed at.",
+        "data allow. Markers are corrected for any drift or change of amplitude. Below is what "
+        "each frequency would teach about the parameters aimed at.",
         resonance.draw_resonance,
     ),
     Plot(

@@ -76,7 +76,7 @@ def _band(scene: Scene) -> tuple[tuple[float, float], Quantity]:
 
 
 def _rates(scene: Scene) -> pd.DataFrame | None:
-    return views.tracer_rates(scene.posterior) if scene.observations else None
+    return views.referred_rates(scene.posterior) if scene.observations else None
 
 
 def _close_up(scene: Scene, band: tuple[float, float]) -> tuple[float, float] | None:

@@ -6,10 +6,10 @@ import pandas as pd
 
 from levitune.bayes.contract import Estimate
 from levitune.figures.scene import Scene
-from levitune.levitation import views
+from levitune.levitation import conditions, views
 
 Table = Callable[[], pd.DataFrame]
-_TRACK_SETTINGS = ("frequency_hz", "release_s")
+_TRACK_SETTINGS = ("frequency_hz", "release_s", "amplitude_vpp")
 
 
 def tables(scene: Scene) -> dict[str, Table]:
@@ -50,10 +50,12 @@ def _experiments(scene: Scene) -> pd.DataFrame:
 
 def _data(scene: Scene) -> pd.DataFrame:
     """For a levitation cell, this is a tracks table that ``analyze`` reads."""
-    parts = []
-    for number, observation in enumerate(scene.observations, start=1):
+    parts, observations = [], list(scene.observations)
+    times_s = conditions.known_times_s(observations)
+    for number, observation in enumerate(observations, start=1):
         setting = observation.setting
         if scene.kind == "levitation":
             setting = {key: setting[key] for key in _TRACK_SETTINGS if key in setting}
+            setting |= {} if times_s is None else {"elapsed_s": times_s[number - 1]}
         parts.append(pd.DataFrame({"experiment": number, **setting, **observation.table}))
     return pd.concat(parts, ignore_index=True)

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 from pydantic import JsonValue
 
+from levitune.base.values import Arrays
 from levitune.bayes.contract import Estimate, Findings, Posterior
-from levitune.levitation import checks, physics
+from levitune.levitation import checks, conditions, physics
 from levitune.levitation.geometry import Geometry
 from levitune.levitation.pooling import Pooled, pool
 from levitune.levitation.posterior import Detail, Rig, Tracks
@@ -14,7 +15,7 @@ from levitune.levitation.reduce.statuses import BOUND
 from levitune.levitation.reduce.summary import Summary
 from levitune.levitation.settings import CellSettings
 from levitune.resonance import inference
-from levitune.resonance.measurements import MEASURED
+from levitune.resonance.measurements import EXPONENT, MEASURED, Measurements
 
 
 def infer(
@@ -23,17 +24,20 @@ def infer(
     summaries: Sequence[Summary],
     rng: np.random.Generator,
 ) -> Posterior:
-    pooled, earlier = (pool(each, settings, geometry) for each in (summaries, summaries[:-1]))
-    data = pooled.measurements
+    reference_vpp = conditions.reference_vpp(settings.reference_vpp, summaries)
+    pooled, before = (
+        pool(each, settings, geometry, reference_vpp) for each in (summaries, summaries[:-1])
+    )
+    data, earlier = pooled.measurements, settings.earlier and settings.earlier.at(reference_vpp)
     found = inference.infer(
-        settings.search.band_hz, settings.prior, data, earlier.measurements, rng
+        settings.search.band_hz, settings.prior, data, before.measurements, rng, earlier
     )
-    amplitude_vpp = summaries[-1].setting.get("amplitude_vpp") if summaries else None
-    derived = (
-        physics.derived_quantities(settings, found.samples, amplitude_vpp, rng) | found.derived
+    derived = physics.derived_quantities(
+        settings, found.samples, reference_vpp, rng, found.exponent
     )
-    if "drift_per_experiment_hz" in derived and (pace_s := _pace_s(summaries)):
-        derived["drift_hz_per_s"] = derived["drift_per_experiment_hz"] / pace_s
+    derived |= found.derived
+    if "drift_hz" in derived and conditions.known_times_s(summaries) is not None and data.now_s:
+        derived["drift_hz_per_s"] = derived["drift_hz"] / data.now_s
     criticism = found.checks
     if summaries:
         criticism = [
@@ -47,6 +51,7 @@ def infer(
     parameters, notes = found.samples, found.notes + _notes(summaries, pooled)
     if found.seen:
         notes.append(physics.assumptions(settings, found.samples))
+        notes += _amplitude_notes(settings, data, reference_vpp, derived)
     else:
         parameters = derived = {}
     findings = Findings(
@@ -64,13 +69,9 @@ def infer(
         latest_log_likelihood=found.latest_log_likelihood,
         model_version=2,
     )
-    detail = Detail(found.belief, Rig.of(summaries, pooled, geometry), Tracks.of(summaries, data))
+    tracks = Tracks.of(summaries, data, found.since_hz, float(np.median(found.exponent)))
+    detail = Detail(found.belief, Rig.of(summaries, pooled, geometry), tracks)
     return Posterior(findings, parameters | derived, detail.arrays())
-
-
-def _pace_s(summaries: Sequence[Summary]) -> float | None:
-    first_s, last_s = summaries[0].elapsed_s, summaries[-1].elapsed_s
-    return None if first_s is None or last_s is None else (last_s - first_s) / (len(summaries) - 1)
 
 
 def _record(summary: Summary, rate_per_s: float | None) -> dict[str, JsonValue]:
@@ -109,4 +110,22 @@ def _notes(summaries: Sequence[Summary], pooled: Pooled) -> list[str]:
         notes.append(f"Tracks left out for having too few frames: {short}.")
     if spikes := sum(s.spikes for s in summaries):
         notes.append(f"Sizes left out for jumping away for a single frame: {spikes}.")
+    return notes
+
+
+def _amplitude_notes(
+    settings: CellSettings, data: Measurements, reference_vpp: float | None, derived: Arrays
+) -> list[str]:
+    wanted, notes = settings.search.wanted_energy_j_m3, []
+    if data.off_reference:
+        notes.append(f"Rates and energies are those at {reference_vpp:.4g} Vpp.")
+    if wanted and reference_vpp:
+        needed_vpp = np.median(derived["wanted_amplitude_vpp"])
+        notes.append(f"An energy density of {wanted:g} J/m³ takes about {needed_vpp:.3g} Vpp.")
+        if len(data) and needed_vpp > reference_vpp * np.exp(data.log_drive.max()):
+            notes[-1] += " That is more than any experiment had."
+    if notes and not data.amplitudes_differ:
+        notes[-1] += f" The power of the amplitude is assumed: {EXPONENT.mean:g} ± {EXPONENT.sd:g}."
+    if wanted and not reference_vpp:
+        notes.append("No amplitude_vpp is stated, so that for the wanted energy is unknown.")
     return notes

@@ -42,15 +42,18 @@ def lifting_rate_per_hz(settings: CellSettings) -> float:
 
 
 def derived_quantities(
-    settings: CellSettings, peak: Arrays, amplitude_vpp: float | None, rng: np.random.Generator
+    settings: CellSettings,
+    peak: Arrays,
+    amplitude_vpp: float | None,
+    rng: np.random.Generator,
+    exponent: Floats | float = 2.0,
 ) -> Arrays:
-    """Physical results for each draw of the strongest peak."""
+    """Physical results for each draw of the strongest peak, whose rate follows this power of V."""
     rate, resonance_hz = peak["peak_rate_per_s"], peak["resonance_hz"]
     depth_sd = 0.0 if settings.fluid.depth_um else _DEPTH_LOG_SD
     drag = wall_drag(settings, resonance_hz, rng.lognormal(0, depth_sd, len(rate)))
     speed_factor = rng.lognormal(0, sinking_speed_log_sd(settings), len(rate))
-    # The rate grows with the square of the voltage.
-    share = np.sqrt(speed_factor * lifting_rate_per_hz(settings) * resonance_hz / rate)
+    share = (speed_factor * lifting_rate_per_hz(settings) * resonance_hz / rate) ** (1 / exponent)
     derived = {
         "quality_factor": resonance_hz / (2 * peak["half_width_hz"]),
         **units.field_strength(rate, resonance_hz, drag, settings.tracer, settings.fluid, rng),
@@ -59,6 +62,9 @@ def derived_quantities(
     }
     if amplitude_vpp:
         derived["levitation_amplitude_vpp"] = share * amplitude_vpp
+    if amplitude_vpp and (wanted := settings.search.wanted_energy_j_m3):
+        more = wanted / derived["energy_density_j_m3"]
+        derived["wanted_amplitude_vpp"] = amplitude_vpp * more ** (1 / exponent)
     return derived
 
 

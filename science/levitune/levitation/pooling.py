@@ -11,6 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from levitune.base.values import Floats, Indices, Mask
+from levitune.levitation import conditions
 from levitune.levitation.geometry import Geometry
 from levitune.levitation.reduce import focus, priors
 from levitune.levitation.reduce.limits import Limit
@@ -18,7 +19,7 @@ from levitune.levitation.reduce.rate_likelihood import RateLikelihood
 from levitune.levitation.reduce.summary import Summary
 from levitune.levitation.settings import CellSettings
 from levitune.levitation.size_response import TERMS
-from levitune.resonance.measurements import AT_MOST, MEASURED, Measurements
+from levitune.resonance.measurements import AT_MOST, EXPONENT, MEASURED, Measurements
 
 # The run's unknowns. An experiment's own x has the node in place of the first two.
 _NODE_SLOPE, _NODE_AT_CENTRE, _SPEED = range(3)
@@ -50,7 +51,13 @@ class Pooled:
     """For a probe in the tails."""
 
 
-def pool(summaries: Sequence[Summary], settings: CellSettings, geometry: Geometry) -> Pooled:
+def pool(
+    summaries: Sequence[Summary],
+    settings: CellSettings,
+    geometry: Geometry,
+    reference_vpp: float | None = None,
+) -> Pooled:
+    """The curve will be that at `reference_vpp`; by default, at the largest amplitude."""
     count = len(summaries)
     kind, log_rate, variance = np.full(count, MEASURED), np.zeros(count), np.zeros(count)
     for index, summary in enumerate(summaries):
@@ -66,7 +73,9 @@ def pool(summaries: Sequence[Summary], settings: CellSettings, geometry: Geometr
     each = [s.rate for s in summaries if isinstance(s.rate, RateLikelihood)]
     rates = RateLikelihood.stack(each, levels[measured])
     frequency_hz = np.array([summary.setting["frequency_hz"] for summary in summaries])
-    seen_per_s = [s.rate_per_s for s, k in zip(summaries, kind, strict=True) if k != AT_MOST]
+    drive = conditions.log_drives(summaries, conditions.reference_vpp(reference_vpp, summaries))
+    seen_per_s = [s.rate_per_s for s in summaries] / np.exp(EXPONENT.mean * drive)
+    seen_per_s = seen_per_s[kind != AT_MOST]
     run = _Run(
         settings,
         geometry,
@@ -75,7 +84,7 @@ def pool(summaries: Sequence[Summary], settings: CellSettings, geometry: Geometr
     )
     known = np.array([s.guess.release_known for s in summaries], dtype=np.bool_)[measured]
     log_rate[measured], variance[measured], errors = run.integrate(
-        rates, frequency_hz[measured], known
+        rates, frequency_hz[measured], known, drive[measured]
     )
 
     # Only the largest of the shared errors stay shared. The rest go on the diagonal.
@@ -84,8 +93,11 @@ def pool(summaries: Sequence[Summary], settings: CellSettings, geometry: Geometr
     loadings[measured] = errors @ np.linalg.eigh(weighed.T @ weighed)[1][:, -_SHARED_ERRORS:]
     variance[measured] += np.maximum((errors**2).sum(1) - (loadings[measured] ** 2).sum(1), 0)
     deviations = tuple(summary.deviations for summary in summaries)
+    time_s = conditions.times_s(summaries)
     return Pooled(
-        measurements=Measurements(frequency_hz, kind, log_rate, variance, loadings, deviations),
+        measurements=Measurements(
+            frequency_hz, kind, log_rate, variance, loadings, deviations, time_s, drive
+        ),
         wander_um=wander_um,
         bends=run.mean[_BENDS],
         bends_covariance=run.covariance[_BENDS, _BENDS],
@@ -136,20 +148,24 @@ class _Run:
         self.covariance = np.diag(chance @ self._prior_sd**2)
 
     def integrate(
-        self, measured: RateLikelihood, frequency_hz: Floats, release_known: Mask
+        self, measured: RateLikelihood, frequency_hz: Floats, release_known: Mask, log_drive: Floats
     ) -> tuple[Floats, Floats, Floats]:
         """Each ln λ, its own variance, and its loadings on the errors of the run's unknowns."""
         count, size = measured.score.shape
         design = np.tile(np.eye(size, size + 1, 1), (count, 1, 1))
         design[:, 0, _NODE_SLOPE] = (frequency_hz - np.mean(self._band_hz)) / np.ptp(self._band_hz)
+        # A weaker probe may have had a weaker hold too.
+        shortfall_s = self.shortfall_s / np.exp(EXPONENT.mean * np.minimum(log_drive, 0))
+        shortfall_s = np.minimum(shortfall_s, self._geometry.usual_fall_s / 2)
+        scale_s = np.where(release_known, shortfall_s, priors.node_s(self._geometry)[1])
         centre = np.zeros((count, size))
-        centre[:, 0] = -self.shortfall_s / 2
+        centre[:, 0] = -shortfall_s / 2
         widening, node_s = np.ones((count, 2)), measured.node_s
         for _ in range(_PASSES):
             rates = measured.near_node(node_s)
             by_shift = self._geometry.response.by_shift(self.mean[_BENDS])
-            centre[:, 2:] = np.outer(self.shortfall_s / 2 - measured.start_depth_s, by_shift)
-            own = self._own(widening, release_known, by_shift)
+            centre[:, 2:] = np.outer(shortfall_s / 2 - measured.start_depth_s, by_shift)
+            own = self._own(widening, scale_s, by_shift)
             scatter = own @ own.mT
             follow = np.linalg.inv(np.eye(size) + scatter @ rates.precision)
             surprise = rates.score - np.einsum("eab,eb->ea", rates.precision, centre)
@@ -169,11 +185,10 @@ class _Run:
         errors = np.einsum("ea,eab->eb", rates.slope, reach) @ np.linalg.cholesky(self.covariance)
         return rates.log_rate + (rates.slope * x).sum(axis=1), rates.variance + variance, errors
 
-    def _own(self, widening: Floats, release_known: Mask, by_shift: Floats) -> Floats:
+    def _own(self, widening: Floats, scale_s: Floats, by_shift: Floats) -> Floats:
         """Columns: the hold's shortfall, the focus, the node's own departure, and the bends'."""
         geometry, (shortfall, response) = self._geometry, np.sqrt(widening.T)
-        unknown_s = priors.node_s(geometry)[1]
-        shortfall_s = shortfall * np.where(release_known, self.shortfall_s, unknown_s)
+        shortfall_s = shortfall * scale_s
         own = np.zeros((len(widening), 2 + TERMS, 3 + TERMS))
         own[:, :, 0] = np.outer(shortfall_s, np.r_[-1, 0, by_shift])
         own[:, 2:, 1] = by_shift * _FOCUS_SD_UM * geometry.s_per_um

@@ -68,9 +68,15 @@ class Tracks:
     deviation: Floats
     """Of ln λ from the experiment's mean."""
     precision: Floats
+    since_hz: Floats
+    """How far the resonance has moved since."""
+    by_amplitude: Floats
+    """The part of ln λ that is due to another amplitude than that of the results."""
 
     @classmethod
-    def of(cls, summaries: Sequence[Summary], data: Measurements) -> Self:
+    def of(
+        cls, summaries: Sequence[Summary], data: Measurements, since_hz: Floats, exponent: float
+    ) -> Self:
         columns = [np.empty((len(fields(cls)), 0))]
         for index, (summary, label) in enumerate(zip(summaries, data.labels, strict=True)):
             tracks, deviations = summary.tracks, summary.deviations
@@ -84,6 +90,8 @@ class Tracks:
                 *np.nan_to_num(deviations.sightings.ends_px.mean(axis=1)).T,
                 deviations.value,
                 1 / deviations.variance,
+                since_hz[index],
+                exponent * data.log_drive[index],
             )
             columns.append(np.array(rows))
         return cls(*np.hstack(columns))

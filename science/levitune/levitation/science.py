@@ -53,5 +53,6 @@ class CellScience:
 
     def target(self, summaries: Sequence[Summary]) -> Target:
         """The posterior under one steady mode, for other samplers to check."""
-        likelihood = Likelihood(pool(summaries, self.settings, self._geometry).measurements)
+        pooled = pool(summaries, self.settings, self._geometry, self.settings.reference_vpp)
+        likelihood = Likelihood(pooled.measurements)
         return Model(self.settings.search.band_hz, self.settings.prior, modes=1).target(likelihood)

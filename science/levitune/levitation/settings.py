@@ -9,6 +9,7 @@ from pydantic import AfterValidator, Field, PositiveFloat, model_validator
 from levitune.base.plausible import plausible
 from levitune.base.quantities import Ultrasound, require_half_width
 from levitune.base.values import Value
+from levitune.resonance.earlier import Earlier
 from levitune.resonance.materials import Fluid, Tracer
 from levitune.resonance.settings import (
     REFERENCE_BAND_HZ,
@@ -21,6 +22,8 @@ from levitune.resonance.settings import (
 
 FrameRate = Annotated[float, plausible(0.01, 1e7, "frames/s")]
 Release = Annotated[float, plausible(0.005, 600, "s", {"milliseconds": 1e-3})]
+Amplitude = Annotated[float, plausible(1e-3, 500, "Vpp", {"millivolts": 1e-3})]
+Energy = Annotated[float, plausible(1e-4, 1e5, "J/m³")]
 
 
 class Search(Value):
@@ -39,6 +42,10 @@ class Search(Value):
     """The parameters that the designer tries to pin down."""
     per_second: bool = False
     """Weigh information against rig time, rather than by the experiment."""
+    amplitude_vpp: Annotated[tuple[Amplitude, Amplitude], AfterValidator(ascending)] | None = None
+    """Lets the designer choose each probe's amplitude."""
+    wanted_energy_j_m3: Energy | None = None
+    """The result then gives the amplitude for it."""
 
     @model_validator(mode="after")
     def _hold_inside_band(self) -> Self:
@@ -85,6 +92,18 @@ class CellSettings(Value):
     tracer: Tracer = Tracer()
     fluid: Fluid = Fluid()
     response: Response | None = None
+    earlier: Earlier | None = None
+
+    @property
+    def reference_vpp(self) -> float | None:
+        """The amplitude of the holds and of the results, if the settings imply one."""
+        return self.search.amplitude_vpp[1] if self.search.amplitude_vpp else None
+
+    @model_validator(mode="after")
+    def _published_method_is_plain(self) -> Self:
+        if self.method == "published" and (self.earlier or self.search.amplitude_vpp):
+            raise ValueError("the published method takes neither --from nor search.amplitude_vpp")
+        return self
 
     @model_validator(mode="after")
     def _tracers_sink(self) -> Self:

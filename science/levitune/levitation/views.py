@@ -16,9 +16,12 @@ from levitune.levitation.reduce.statuses import STATUSES
 from levitune.levitation.reduce.summary import summarise_fit
 from levitune.levitation.reduce.traces import Binned, Traces
 from levitune.levitation.settings import CellSettings
+from levitune.resonance.belief import NO_PEAK
+from levitune.resonance.earlier import Earlier
 from levitune.resonance.lineshape import Curves
 from levitune.resonance.tracers.field_map import FieldMap, map_field
 
+_DRAWS = 2000
 _COLUMNS = ["experiment", "particle", "frequency_hz", "rate_per_s", "rate_q05", "rate_q95"]
 
 
@@ -35,6 +38,16 @@ def rate_curves(posterior: Posterior, frequency_hz: Floats, count: int) -> Float
     return np.exp(curves.log_rate(frequency_hz)).T
 
 
+def as_earlier(posterior: Posterior, amplitude_vpp: float | None, source: str) -> Earlier:
+    """As the prior of a later run."""
+    curves = None
+    if "belief.weight" in posterior.detail:
+        belief = Detail.read(posterior.detail).belief
+        peaked = (belief.hypothesis != NO_PEAK).astype(float)
+        curves = belief.cells.curves[belief.pick(_DRAWS, np.random.default_rng(0), peaked)]
+    return Earlier.of(posterior.samples, curves, amplitude_vpp, source)
+
+
 def tracks(posterior: Posterior) -> pd.DataFrame:
     """The fields of `Tracks`, as columns."""
     detail = posterior.detail
@@ -48,6 +61,15 @@ def tracks(posterior: Posterior) -> pd.DataFrame:
 def tracer_rates(posterior: Posterior) -> pd.DataFrame:
     """Each track's own rate with its 90% interval, and what the model made of the track."""
     return tracks(posterior)[[*_COLUMNS, "status", "x_px", "y_px"]]
+
+
+def referred_rates(posterior: Posterior) -> pd.DataFrame:
+    """The same, as they would be now and at the amplitude of the results."""
+    found = tracks(posterior)
+    return found.assign(
+        frequency_hz=found.frequency_hz + found.since_hz,
+        rate_per_s=found.rate_per_s / np.exp(found.by_amplitude),
+    )[["experiment", "frequency_hz", "rate_per_s", "status"]]
 
 
 def field_map(posterior: Posterior) -> FieldMap | None:

@@ -26,6 +26,8 @@ class Belief:
     peak_rate_per_s: Floats
     resonance_hz: Floats
     half_width_hz: Floats
+    step_hz: Floats
+    """How far the curve may have moved by the next experiment."""
 
     @classmethod
     def of(cls, fits: list[Fitted], likelihood: Likelihood, rng: np.random.Generator) -> Self:
@@ -40,6 +42,8 @@ class Belief:
         peaks = describe(cells.curves)
         hypothesis = np.where(peaks.has_second, TWO_PEAKS, ONE_PEAK)
         hypothesis[cells.curves.height_per_s == 0] = NO_PEAK
+        data, moves = likelihood.measurements, cells.movement
+        smooth_hz = moves.since_hz(np.array([data.now_s]), data.now_s + data.interval_s)[0]
         return cls(
             cells,
             np.array(weights) / sum(weights),
@@ -48,6 +52,7 @@ class Belief:
             peaks.rate_per_s,
             peaks.frequency_hz,
             peaks.half_width_hz,
+            rng.normal(smooth_hz, moves.walk_hz * data.interval_s**0.5),
         )
 
     def pick(self, count: int, rng: np.random.Generator, among: Floats | float = 1.0) -> Indices:

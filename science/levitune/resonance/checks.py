@@ -1,20 +1,22 @@
 """Criticism of the model after every experiment.
 
-When the model is right, a run ends with a failed check about 2% of the time: each check has its
+When the model is right, a run ends with a failed check about 1% of the time: each check has its
 share of that rate, however many experiments there are.
 """
 
 import numpy as np
 from scipy.special import chdtrc, ndtr
 
-from levitune.base.values import Arrays
+from levitune.base.values import Arrays, Floats
 from levitune.bayes.contract import Check
 from levitune.resonance.belief import NO_PEAK, Belief
 from levitune.resonance.hypotheses import Fitted, probabilities
 from levitune.resonance.measurements import AT_MOST, Measurements
 from levitune.resonance.tracers.random_effects import alone
 
-_FALSE_ALARMS = {"line_shape": 0.003, "spread": 0.002, "drift": 0.011}
+_FALSE_ALARMS = {"line_shape": 0.003, "spread": 0.002}
+_FALSE_DRIFT = 0.011
+_FASTEST_STEP = 0.5  # in half widths
 _SPREADS = np.geomspace(0.02, 2.0, 50)
 _SEARCH_EXPERIMENTS = 5  # after which numbers for a peak that was never met would mislead
 _NEAR_HALF_WIDTHS = 3.0
@@ -74,30 +76,37 @@ def spread(data: Measurements) -> Check:
     )
 
 
-def drift(data: Measurements, fits: list[Fitted]) -> tuple[Check, int | None]:
-    """The check, and if it fails the drifting model that should be reported."""
+def moving_model(fits: list[Fitted]) -> int | None:
+    """If the resonance has moved, the model to report."""
     chance = probabilities(fits) * [each.model.drifting for each in fits]
     best = int(chance.argmax())
     # A drift that only mimics another line shape is left to that line shape.
     if chance[best] < 0.1:
-        return Check(name="drift", passed=True), None
-    change_hz = fits[best].population.values["drift_hz"] * (len(data) - 1)
-    middle, sd = float(np.median(change_hz)), float(change_hz.std())
-    tail = 2 * max(ndtr(-abs(middle) / sd), np.mean(change_hz * middle < 0) / 2)
-    check = verdict(
+        return None
+    population = fits[best].population
+    speed = population.z[:, list(population.values).index("speed_hz_s")]
+    middle = np.median(speed)
+    tail = 2 * max(ndtr(-abs(middle) / speed.std()), np.mean(speed * middle < 0) / 2)
+    return best if tail < _FALSE_DRIFT or chance[best] > 0.5 else None
+
+
+def drift(step_hz: Floats, half_width_hz: Floats) -> Check:
+    """A drift that is followed is a result. This one outruns the experiments."""
+    usual_hz = float(np.median(np.abs(step_hz)))
+    return verdict(
         "drift",
-        tail >= _FALSE_ALARMS["drift"],
-        f"The resonance moved by {middle / 1e3:+.1f} ± {sd / 1e3:.1f} kHz during the run, most "
-        "likely with the cell's temperature. The resonance given is the present one. Let the "
-        "cell settle or lower the amplitude, then calibrate again.",
+        usual_hz < _FASTEST_STEP * np.median(half_width_hz),
+        f"The resonance moves by about {usual_hz / 1e3:.2g} kHz from one experiment to the next, "
+        "which is too fast to follow. Let the cell settle, lower the amplitude, or leave less "
+        "time between experiments.",
     )
-    return check, None if check.passed else best
 
 
 def band_edge(band_hz: tuple[float, float], samples: Arrays) -> Check:
     """A posterior that leans on an end of the band is cut off there, and too narrow."""
     low, high = band_hz
-    middle, sd = np.median(samples["resonance_hz"]), samples["resonance_hz"].std()
+    below, middle, above = np.quantile(samples["resonance_hz"], [0.05, 0.5, 0.95])
+    sd = (above - below) / 3.29  # a few distant draws must not hide the cut
     located = sd < 0.5 * np.median(samples["half_width_hz"])
     end = "below" if middle - low < high - middle else "above"
     return verdict(

@@ -2,26 +2,28 @@
 
 import math
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Literal, Self
 
 import numpy as np
 from scipy.special import chdtrc
 
 from levitune.base.values import Floats
-from levitune.bayes.smc import Extension, Population, sample
+from levitune.bayes.smc import Extension, Population, move, sample
+from levitune.resonance import movement
+from levitune.resonance.earlier import CHANCE, Earlier
 from levitune.resonance.likelihood import Likelihood
-from levitune.resonance.measurements import AT_MOST, MEASURED
+from levitune.resonance.measurements import AT_MOST, EXPONENT, MEASURED
 from levitune.resonance.models import DISCREPANCY, EMPTY_RATE_SHARE, Model
 from levitune.resonance.settings import CellPrior
 
 HYPOTHESES = ("one_peak", "two_peaks", "no_peak")
 MODES_PRIOR = {0: 0.1, 1: 0.75, 2: 0.15}
-FIRST_DRIFT_EXPERIMENT = 4
-_DRIFT_PRIOR = 0.1
+_FIRST_DRIFT_EXPERIMENT, _FIRST_DRIFT_S = 4, 300.0
 # Particles while tempering, draws at the end, and rounds of moves, by the number of modes.
 _EFFORT = {0: (200, 400, 2), 1: (600, 2000, 3), 2: (600, 600, 4)}
 _NEARBY_EFFORT = (600, 600, 2)
 _MEASURED_TO_PIN, _GOOD_FIT = 4, 0.02
+_WORTH_CARE = 0.3
 _MISFIT_DRAWS = 300
 
 
@@ -39,15 +41,37 @@ class Fitted:
     def log_weight(self) -> float:
         return self.log_prior + self.population.log_evidence
 
+    def times(self, chance: float) -> Self:
+        return replace(self, log_prior=self.log_prior + math.log(chance))
+
 
 def weigh(
-    band_hz: tuple[float, float], prior: CellPrior, likelihood: Likelihood, rng: np.random.Generator
+    band_hz: tuple[float, float],
+    prior: CellPrior,
+    likelihood: Likelihood,
+    rng: np.random.Generator,
+    earlier: Earlier | None = None,
+) -> list[Fitted]:
+    """With an earlier calibration, every model is there twice: for the same cell, and another."""
+    if earlier is None:
+        return _weigh(band_hz, prior, None, likelihood, rng)
+    same = _weigh(band_hz, earlier.prior, earlier, likelihood, rng)
+    other = _weigh(band_hz, prior, None, likelihood, rng)
+    return [fit.times(CHANCE) for fit in same] + [fit.times(1 - CHANCE) for fit in other]
+
+
+def _weigh(
+    band_hz: tuple[float, float],
+    prior: CellPrior,
+    earlier: Earlier | None,
+    likelihood: Likelihood,
+    rng: np.random.Generator,
 ) -> list[Fitted]:
     data = likelihood.measurements
 
     def fit(modes: Literal[0, 1, 2], drifting: bool = False, near: Fitted | None = None) -> Fitted:
         """A model that is pinned down and fits can only be added to in small ways."""
-        model = Model(band_hz, prior, modes, drifting)
+        model = Model(band_hz, prior, modes, drifting, earlier)
         target, start = model.target(likelihood), None
         particles, draws, rounds = _EFFORT[modes]
         pinned = (data.kind == MEASURED).sum() >= _MEASURED_TO_PIN
@@ -61,18 +85,29 @@ def weigh(
     fits = [fit(1)]
     fits.append(fit(2, near=fits[0]))
     # A rate far above any that an empty band has leaves it no chance.
-    least = (data.log_rate - 3 * np.sqrt(data.variance))[data.kind != AT_MOST]
-    if not (least > math.log(2 * EMPTY_RATE_SHARE.high * prior.peak_rate_per_s.median)).any():
+    least = data.log_rate - EXPONENT.mean * data.log_drive - 3 * np.sqrt(data.variance)
+    most = math.log(2 * EMPTY_RATE_SHARE.high * prior.peak_rate_per_s.median)
+    if earlier is None and not (least[data.kind != AT_MOST] > most).any():
         fits.append(fit(0))
-    if len(data) < FIRST_DRIFT_EXPERIMENT:
+    if len(data) < _FIRST_DRIFT_EXPERIMENT and data.now_s < _FIRST_DRIFT_S:
         return fits
+    chance = movement.prior_chance(data.now_s)
     for index, steady in enumerate(fits[:2]):
         # Two drifting modes are worth their cost only once a second mode is needed.
         if index == 0 or probabilities(fits)[index] > 0.5:
-            moving = fit(steady.model.modes, True, steady)
-            fits[index] = replace(steady, log_prior=steady.log_prior + math.log1p(-_DRIFT_PRIOR))
-            fits.append(replace(moving, log_prior=moving.log_prior + math.log(_DRIFT_PRIOR)))
+            fits[index] = steady.times(1 - chance)
+            fits.append(fit(steady.model.modes, True, steady).times(chance))
+            if probabilities(fits)[-1] > _WORTH_CARE:
+                fits[-1] = _sampled_again(fits[-1], likelihood, rng)
     return fits
+
+
+def _sampled_again(fit: Fitted, likelihood: Likelihood, rng: np.random.Generator) -> Fitted:
+    """Until it has mixed. Speed and settling time lie along a ridge, which a few moves miss."""
+    first = fit.population
+    z = np.repeat(first.z, -(-_EFFORT[1][1] // len(first.z)), axis=0)
+    found = move(fit.model.target(likelihood), rng, z, first.log_evidence, first.log_evidence_sd)
+    return replace(fit, population=found)
 
 
 def probabilities(fits: list[Fitted]) -> Floats:

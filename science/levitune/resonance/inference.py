@@ -8,7 +8,8 @@ from levitune.base.values import Arrays, Floats, Mask
 from levitune.bayes.contract import Check
 from levitune.resonance import checks
 from levitune.resonance.belief import NO_PEAK, TWO_PEAKS, Belief
-from levitune.resonance.hypotheses import probabilities, weigh
+from levitune.resonance.earlier import Earlier
+from levitune.resonance.hypotheses import Fitted, probabilities, weigh
 from levitune.resonance.likelihood import Likelihood
 from levitune.resonance.measurements import Measurements
 from levitune.resonance.settings import CellPrior
@@ -25,6 +26,10 @@ class Resonance:
     samples: Arrays
     """Of the strongest peak's `PARAMETERS`, given that there is one."""
     derived: Arrays
+    exponent: Floats
+    """For each sample; from its prior, unless the amplitudes differed."""
+    since_hz: Floats
+    """How far the resonance has moved since each experiment, if it has."""
     seen: bool
     """Otherwise the samples describe only where a peak could still hide."""
     checks: list[Check]
@@ -38,14 +43,15 @@ def infer(
     band_hz: tuple[float, float],
     prior: CellPrior,
     data: Measurements,
-    earlier: Measurements,
+    before: Measurements,
     rng: np.random.Generator,
+    earlier: Earlier | None = None,
 ) -> Resonance:
-    """`earlier` is the data as they were before the latest experiment."""
+    """`before` is the data as they were before the latest experiment."""
     likelihood = Likelihood(data)
-    fits = weigh(band_hz, prior, likelihood, rng)
+    fits = weigh(band_hz, prior, likelihood, rng, earlier)
     chance, belief = probabilities(fits), Belief.of(fits, likelihood, rng)
-    drift_check, drifting = checks.drift(data, fits)
+    drifting = checks.moving_model(fits)
     among = belief.hypothesis != NO_PEAK if drifting is None else belief.model == drifting
     index = belief.pick(DRAWS, rng, _at_the_peak_found(belief, among))
     cells = belief.cells[index]
@@ -58,25 +64,39 @@ def infer(
     derived = {"lasting_share": cells.lasting_share} if likelihood.effects.lasting else {}
     if belief.chances["two_peaks"] > 0.5:
         derived |= _second_peak(belief, rng)
+    if data.amplitudes_differ:
+        derived["voltage_exponent"] = cells.exponent
+    since_hz = np.zeros(len(data))
     if drifting is not None:
-        derived["drift_per_experiment_hz"] = cells.curves.drift_hz
+        walked_hz = np.outer(1 - data.time_s / (data.now_s or 1), cells.walked_hz)
+        path_hz = cells.movement.since_hz(data.time_s, data.now_s) + walked_hz
+        since_hz = np.median(path_hz, axis=1)
+        derived |= {"drift_hz": path_hz[0], "drift_per_experiment_hz": path_hz[0] / (len(data) - 1)}
 
     criticism, seen, latest = [], True, None
     if len(data):
         best = fits[int(chance.argmax()) if drifting is None else drifting]
         found = checks.resonance_seen(data, belief, band_hz)
-        criticism = [found, checks.line_shape(data, best), checks.spread(data), drift_check]
+        criticism = [found, checks.line_shape(data, best), checks.spread(data)]
+        criticism.append(checks.drift(belief.step_hz[index], samples["half_width_hz"]))
         if seen := found.passed:
             criticism.append(checks.band_edge(band_hz, samples))
-        latest = _latest_log_likelihood(likelihood, Likelihood(earlier, 1), belief, rng)
+        latest = _latest_log_likelihood(likelihood, Likelihood(before, data.now_s), belief, rng)
+    notes = _notes(prior, likelihood, samples) if seen and len(data) else []
+    if drifting is not None and seen:
+        notes.append(_drift_note(derived["drift_hz"]))
+    if earlier is not None and len(data):
+        notes.append(_earlier_note(earlier, fits))
     errors = np.array([each.population.log_evidence_sd for each in fits])
     return Resonance(
         belief=belief,
         samples=samples,
         derived=derived,
+        exponent=cells.exponent,
+        since_hz=since_hz,
         seen=seen,
         checks=criticism,
-        notes=_notes(prior, likelihood, samples) if seen and len(data) else [],
+        notes=notes,
         log_evidence=float(np.logaddexp.reduce([each.log_weight for each in fits])),
         log_evidence_sd=float(np.linalg.norm(chance * errors)),
         latest_log_likelihood=latest,
@@ -93,9 +113,8 @@ def _at_the_peak_found(belief: Belief, among: Mask) -> Floats:
         np.quantile(column, 0.5, weights=weight, method="inverted_cdf")
         for column in (belief.resonance_hz, belief.half_width_hz)
     )
-    elsewhere = (np.abs(belief.resonance_hz - place_hz) > width_hz) & (
-        belief.hypothesis == TWO_PEAKS
-    )
+    elsewhere = np.abs(belief.resonance_hz - place_hz) > width_hz
+    elsewhere &= belief.hypothesis == TWO_PEAKS
     rare = weight @ elsewhere < _ELSEWHERE * weight.sum()
     return np.asarray(among & ~(elsewhere & rare), float)
 
@@ -123,7 +142,7 @@ def _latest_log_likelihood(
     now: Likelihood, before: Likelihood, belief: Belief, rng: np.random.Generator
 ) -> float:
     cells = belief.cells[belief.pick(_INFORMATION_DRAWS, rng)]
-    return float(np.mean(now(cells, given_background=True) - before(cells, given_background=True)))
+    return float(np.mean(now(cells) - before(cells)))
 
 
 def _notes(prior: CellPrior, likelihood: Likelihood, samples: Arrays) -> list[str]:
@@ -140,3 +159,21 @@ def _notes(prior: CellPrior, likelihood: Likelihood, samples: Arrays) -> list[st
             "and the spread are then less certain than shown."
         )
     return notes
+
+
+def _drift_note(drift_hz: Floats) -> str:
+    return (
+        f"The resonance has moved by {np.median(drift_hz) / 1e3:+.1f} ± {drift_hz.std() / 1e3:.1f} "
+        "kHz since the first experiment, most likely with the cell's temperature. The results are "
+        "the present ones."
+    )
+
+
+def _earlier_note(earlier: Earlier, fits: list[Fitted]) -> str:
+    chance = probabilities(fits) @ [fit.model.earlier is not None for fit in fits]
+    name = f"The earlier calibration {earlier.source}".rstrip()
+    if chance < 0.5:
+        return (
+            f"{name} disagrees with these data. It has {chance:.0%} of the weight in the results."
+        )
+    return f"{name} is part of the prior. With {min(chance, 0.99):.0%} probability it still holds."

@@ -27,16 +27,26 @@ class Filtered:
 
 
 def integrate(
-    residual: Floats, variance: Floats, loadings: Floats, kind: Indices, keep: bool = False
+    residual: Floats,
+    variance: Floats,
+    loadings: Floats,
+    kind: Indices,
+    keep: bool = False,
+    age: Floats | None = None,
 ) -> Filtered:
     """residual (E, n) = loadings (E, K, n) · unknowns + noise of this variance (E, n).
 
     Where `kind` is 1 the right side is only known to be above the residual, and where it is -1,
     below. Measurements are exact Kalman updates. Limits come after them, and match two moments.
     The posterior of the unknowns is returned only with `keep`.
+
+    With `age` (E,), the last unknown is a random walk, whose variance is each one's age. All are
+    then taken from the youngest to the oldest, and the walk's posterior is that at the oldest.
     """
-    order = np.argsort(kind != 0, kind="stable")
-    return Filtered(*_filter(residual, variance, loadings, kind, order, keep))
+    order = np.argsort(kind != 0 if age is None else age, kind="stable")
+    variances = np.ones(len(order)) if age is None else age[order]
+    growth = np.diff(variances, prepend=0.0)
+    return Filtered(*_filter(residual, variance, loadings, kind, order, growth, keep))
 
 
 @compiled_helper
@@ -50,7 +60,13 @@ def _limit(score: float) -> tuple[float, float]:
 
 @compiled
 def _filter(
-    residual: Floats, variance: Floats, loadings: Floats, kind: Indices, order: Indices, keep: bool
+    residual: Floats,
+    variance: Floats,
+    loadings: Floats,
+    kind: Indices,
+    order: Indices,
+    growth: Floats,
+    keep: bool,
 ) -> tuple[Floats, Floats, Floats, Floats]:
     count, size = residual.shape[1], loadings.shape[1]
     total, deviance = np.zeros(count), np.empty(residual.shape)
@@ -61,12 +77,13 @@ def _filter(
         mean, covariance = np.zeros((size, width)), np.zeros((size, size, width))
         gain, surprise, spread = np.empty((size, width)), np.empty(width), np.empty(width)
         pull, shrink, volume = np.empty(width), np.empty(width), np.ones(width)
-        for a in range(size):
+        for a in range(size - 1):
             for n in range(width):
                 covariance[a, a, n] = 1.0
         for step in range(len(order)):
             e = order[step]
             for n in range(width):
+                covariance[size - 1, size - 1, n] += growth[step]
                 surprise[n], spread[n] = residual[e, first + n], variance[e, first + n]
             for a in range(size):
                 row = gain[a]

@@ -8,8 +8,9 @@ import numpy as np
 
 from levitune.base.values import Floats, Indices
 from levitune.resonance import kalman
-from levitune.resonance.lineshape import BACKGROUND_MEAN, BACKGROUND_TERMS, Curves
+from levitune.resonance.lineshape import BACKGROUND_TERMS, Curves
 from levitune.resonance.measurements import MEASURED, Measurements
+from levitune.resonance.movement import Movement
 from levitune.resonance.tracers.random_effects import RandomEffects
 
 _BLOCK = 40_000  # draws × experiments at a time, so that a long run needs no more memory
@@ -20,17 +21,24 @@ class Cells:
     """n draws of all that the measured rates depend on."""
 
     curves: Curves
+    movement: Movement
     spread: Floats
     lasting_share: Floats
     discrepancy: Floats
     """The standard deviation of an experiment's own departure from the curve, in ln λ."""
     offset: Floats
     """How far the measurements of these tracers lie above the curve, for errors that all share."""
+    exponent: Floats
+    doubt: Floats
+    """(n, terms + 1): the prior sds about the background and the exponent, until they are drawn."""
+    walked_hz: Floats
+    """The random walk's part of the movement since the first experiment."""
 
     @classmethod
     def join(cls, parts: list[Self]) -> Self:
-        columns = zip(*(list(vars(part).values())[1:] for part in parts), strict=True)
-        return cls(Curves.join([part.curves for part in parts]), *map(np.concatenate, columns))
+        curves, movements, *columns = zip(*(vars(part).values() for part in parts), strict=True)
+        joined = Curves.join(list(curves)), Movement.join(list(movements))
+        return cls(*joined, *map(np.concatenate, columns))
 
     def __len__(self) -> int:
         return len(self.spread)
@@ -40,17 +48,22 @@ class Cells:
 
 
 class Likelihood:
-    """The background, the tracers' deviations and the shared errors are integrated exactly."""
+    """The background, the tracers' deviations, the shared errors and the exponent are integrated
+    exactly. The random walk, and what warming does to height and width, are taken to be small."""
 
-    def __init__(self, measurements: Measurements, experiments_since: int = 0) -> None:
+    def __init__(self, measurements: Measurements, now_s: float | None = None) -> None:
+        """The cells are as they are at `now_s`; by default, at the latest experiment."""
         self.measurements = measurements
         self.effects = RandomEffects(measurements)
-        self._age = (np.arange(len(measurements))[::-1] + experiments_since).astype(float)
+        self._now_s = measurements.now_s if now_s is None else now_s
+        self._shared = slice(
+            BACKGROUND_TERMS, BACKGROUND_TERMS + 1 + measurements.loadings.shape[1]
+        )
 
-    def __call__(self, cells: Cells, given_background: bool = False) -> Floats:
+    def __call__(self, cells: Cells) -> Floats:
         if not len(self.measurements):
             return np.zeros(len(cells))
-        parts = self._filter(cells, given_background)
+        parts = self._filter(cells)
         return np.concatenate([scatter + found.log_likelihood for scatter, found, _ in parts])
 
     def deviance(self, cells: Cells) -> Floats:
@@ -58,45 +71,58 @@ class Likelihood:
         return np.hstack([found.deviance for _, found, _ in self._filter(cells)])
 
     def complete(self, cells: Cells, rng: np.random.Generator) -> Cells:
-        """The same cells with a draw of the background and the offset from their posteriors."""
-        if not len(self.measurements):
-            background = BACKGROUND_MEAN + rng.standard_normal((len(cells), BACKGROUND_TERMS))
-            return replace(cells, curves=replace(cells.curves, background=background))
-        measured = self.measurements.kind == MEASURED
-        typical = measured / (self.measurements.variance + 0.05**2)
-        typical /= typical.sum() or 1.0
-        backgrounds, offsets = [], []
-        for _, found, loadings in self._filter(cells, keep=True):
-            background, shared = np.hsplit(found.draw(rng), [BACKGROUND_TERMS])
-            backgrounds.append(BACKGROUND_MEAN + background)
-            offsets.append(
-                np.einsum("e,ekn,nk->n", typical, loadings[:, BACKGROUND_TERMS:], shared)
-            )
-        curves = replace(cells.curves, background=np.concatenate(backgrounds))
-        return replace(cells, curves=curves, offset=np.concatenate(offsets))
+        """The same cells with a draw of what was integrated out, from its posterior."""
+        data, shared, offset = self.measurements, self._shared, np.zeros(len(cells))
+        z = rng.standard_normal((len(cells), BACKGROUND_TERMS))
+        if len(data):
+            typical = (data.kind == MEASURED) / (data.variance + 0.05**2)
+            typical /= typical.sum() or 1.0
+            parts = [
+                (found.draw(rng), np.einsum("e,ekn->nk", typical, loadings[:, shared]))
+                for _, found, loadings in self._filter(cells, keep=True)
+            ]
+            z, by_shared = map(np.concatenate, zip(*parts, strict=True))
+            offset = (by_shared * z[:, shared]).sum(axis=1)
+        exponent = z[:, shared.stop] if data.off_reference else rng.standard_normal(len(cells))
+        drawn = cells.doubt * np.c_[z[:, :BACKGROUND_TERMS], exponent]
+        return replace(
+            cells,
+            curves=replace(cells.curves, background=cells.curves.background + drawn[:, :-1]),
+            offset=offset,
+            exponent=cells.exponent + drawn[:, -1],
+            doubt=np.zeros(drawn.shape),
+            walked_hz=cells.movement.walk_hz * z[:, -1],
+        )
 
     def _filter(
-        self, cells: Cells, given_background: bool = False, keep: bool = False
+        self, cells: Cells, keep: bool = False
     ) -> Iterator[tuple[Floats, kalman.Filtered, Floats]]:
-        data = self.measurements
-        block = max(_BLOCK // len(data), 1)
+        """The unknowns are the background, the shared errors, any exponent, and any movement."""
+        data, shared, moving = self.measurements, self._shared, bool(cells.movement)
+        block, drive = max(_BLOCK // len(data), 1), data.log_drive[:, None]
+        size, age_s = shared.stop + data.off_reference, self._now_s - data.time_s
         for first in range(0, len(cells), block):
             part = cells if len(cells) <= block else cells[first : first + block]
             effects = self.effects(part.spread, part.lasting_share)
-            loadings = np.empty(
-                (len(data), BACKGROUND_TERMS + 1 + data.loadings.shape[1], len(part))
+            since_hz = part.movement.since_hz(data.time_s, self._now_s) if moving else None
+            loadings = np.zeros((len(data), size + 3 * moving, len(part)))
+            modes, basis = part.curves.terms(data.frequency_hz, since_hz)
+            log_rate = np.log(modes) + np.einsum(
+                "ekn,kn->en", basis, part.curves.background.T.copy()
             )
-            if given_background:
-                log_rate = part.curves.log_rate(data.frequency_hz, self._age)
-                loadings[:, :BACKGROUND_TERMS] = 0
-            else:
-                modes, loadings[:, :BACKGROUND_TERMS] = part.curves.terms(
-                    data.frequency_hz, self._age
-                )
-                log_rate = np.log(modes) + BACKGROUND_MEAN @ loadings[:, :BACKGROUND_TERMS]
-            loadings[:, BACKGROUND_TERMS] = effects.loading
-            loadings[:, BACKGROUND_TERMS + 1 :] = data.loadings[:, :, None]
+            log_rate += part.exponent * drive
+            np.multiply(basis, part.doubt.T[:-1].copy(), out=loadings[:, :BACKGROUND_TERMS])
+            loadings[:, shared.stop : size] = (part.doubt[:, -1] * drive)[:, None]
+            loadings[:, shared.start] = effects.loading
+            loadings[:, shared.start + 1 : shared.stop] = data.loadings[:, :, None]
             residual = data.log_rate[:, None] + effects.shift - log_rate
             variance = data.variance[:, None] + effects.variance + part.discrepancy**2
-            found = kalman.integrate(residual, variance, loadings, data.kind, keep)
+            if since_hz is not None:
+                loadings[:, size:], by_bend = part.movement.loadings(
+                    part.curves, data.frequency_hz, since_hz, age_s
+                )
+                variance += by_bend
+            found = kalman.integrate(
+                residual, variance, loadings, data.kind, keep, age_s if moving else None
+            )
             yield effects.log_likelihood, found, loadings

@@ -30,8 +30,6 @@ class Curves:
     second_width_hz: Floats
     neighbour_hz: Floats
     """How far away the nearest of the modes is that make the background."""
-    drift_hz: Floats
-    """Of the whole curve, from one experiment to the next."""
     background: Floats
     """(n, terms), with a normal prior of unit variance about `BACKGROUND_MEAN`."""
 
@@ -65,18 +63,26 @@ class Curves:
         """(8, n), in the order that `sum_of_modes` and `background_basis` read."""
         return np.array(list(vars(self).values())[:8])
 
-    def terms(self, frequency_hz: Floats, age: Floats | None = None) -> tuple[Floats, Floats]:
+    def terms(self, frequency_hz: Floats, since_hz: Floats | None = None) -> tuple[Floats, Floats]:
         """The modes and floor alone, (F, n), and the background's basis, (F, terms, n).
 
-        `age` (F,) counts the experiments that have been made since.
+        They are those of a time since which the curves have moved up by `since_hz`, (F, n) or (n,).
         """
-        age = np.zeros(len(frequency_hz)) if age is None else age
-        return _terms(self.modes(), frequency_hz[:, None] + age[:, None] * self.drift_hz)
+        since_hz = np.zeros(len(self)) if since_hz is None else since_hz
+        return _terms(self.modes(), frequency_hz[:, None] + since_hz)
 
-    def log_rate(self, frequency_hz: Floats, age: Floats | None = None) -> Floats:
+    def log_rate(self, frequency_hz: Floats, since_hz: Floats | None = None) -> Floats:
         """μ: the tracers' mean ln λ, of shape (F, n)."""
-        modes, basis = self.terms(frequency_hz, age)
+        modes, basis = self.terms(frequency_hz, since_hz)
         return np.asarray(np.log(modes) + np.einsum("fkn,nk->fn", basis, self.background))
+
+    def derivatives(self, frequency_hz: Floats, since_hz: Floats) -> Floats:
+        """Of ln(modes + floor), each (F, n): once and twice by frequency, and by ln width."""
+        return _derivatives(self.modes(), frequency_hz[:, None] + since_hz)
+
+    def tilt_per_hz(self) -> Floats:
+        """The slope of μ at the first mode, for each unit of the background's first term."""
+        return np.asarray(_TILT_SD / np.hypot(self.neighbour_hz, 2 * self.width_hz))
 
     def background_at(self, frequency_hz: Floats) -> Floats:
         """The factor on each curve at a frequency of its own."""
@@ -127,3 +133,23 @@ def _terms(modes: Floats, frequency_hz: Floats) -> tuple[Floats, Floats]:
             basis[f, 0, n], basis[f, 1, n], basis[f, 2, n] = a, b, c
             basis[f, 3, n], basis[f, 4, n] = d, e
     return total, basis
+
+
+@compiled
+def _derivatives(modes: Floats, frequency_hz: Floats) -> Floats:
+    found = np.empty((3, *frequency_hz.shape))
+    for f in range(frequency_hz.shape[0]):
+        for n in range(frequency_hz.shape[1]):
+            total, slope, bend, by_width = modes[3, n], 0.0, 0.0, 0.0
+            for row in (0, 4):
+                per_hz = 1 / modes[row + 2, n]
+                x = (frequency_hz[f, n] - modes[row + 1, n]) * per_hz
+                share = 1 / (1 + x * x)
+                rate = modes[row, n] * share
+                total += rate
+                slope -= 2 * x * share * rate * per_hz
+                bend += (6 * x * x - 2) * share**2 * rate * per_hz**2
+                by_width += 2 * x * x * share * rate
+            found[0, f, n], found[2, f, n] = slope / total, by_width / total
+            found[1, f, n] = bend / total - (slope / total) ** 2
+    return found

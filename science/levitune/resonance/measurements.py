@@ -6,9 +6,14 @@ from functools import cached_property
 import numpy as np
 
 from levitune.base.values import Floats, Indices
+from levitune.bayes.priors import Normal
 from levitune.resonance.tracers.following import Sightings, follow
 
 AT_MOST, MEASURED, AT_LEAST = -1, 0, 1
+EXPONENT = Normal(mean=2.0, sd=0.2)
+"""The power of the amplitude that the rate follows."""
+USUAL_INTERVAL_S = 10.0
+_SAME_DRIVE = 0.01
 
 
 @dataclass(frozen=True)
@@ -41,9 +46,30 @@ class Measurements:
     loadings: Floats
     """(E, K): how the errors follow K standard normal variables that all experiments share."""
     deviations: tuple[Deviations, ...]
+    time_s: Floats
+    """From the first experiment."""
+    log_drive: Floats
+    """The logarithm of the amplitude over the one at which the curve is described."""
 
     def __len__(self) -> int:
         return len(self.frequency_hz)
+
+    @property
+    def now_s(self) -> float:
+        return float(self.time_s.max(initial=0))
+
+    @property
+    def interval_s(self) -> float:
+        """The usual one between experiments."""
+        return float(np.median(np.diff(self.time_s))) if len(self) > 1 else USUAL_INTERVAL_S
+
+    @property
+    def off_reference(self) -> bool:
+        return bool((np.abs(self.log_drive) > _SAME_DRIVE).any())
+
+    @property
+    def amplitudes_differ(self) -> bool:
+        return len(self) > 1 and bool(np.ptp(self.log_drive) > 2 * _SAME_DRIVE)
 
     @cached_property
     def labels(self) -> list[Indices]:

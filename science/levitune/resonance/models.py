@@ -7,10 +7,13 @@ from typing import Literal
 import numpy as np
 
 from levitune.base.values import Arrays, Floats, Mask
-from levitune.bayes.priors import LogNormal, LogUniform, Normal, Prior, Uniform
+from levitune.bayes.priors import LogNormal, LogUniform, Prior, Uniform
 from levitune.bayes.smc import Target
+from levitune.resonance import movement
+from levitune.resonance.earlier import Earlier
 from levitune.resonance.likelihood import Cells, Likelihood
-from levitune.resonance.lineshape import Curves
+from levitune.resonance.lineshape import BACKGROUND_MEAN, BACKGROUND_TERMS, Curves
+from levitune.resonance.measurements import EXPONENT
 from levitune.resonance.settings import CellPrior
 
 FLOOR_SHARE = LogNormal(median=0.005, log_sd=1.3)
@@ -19,7 +22,6 @@ DISCREPANCY = LogNormal(median=0.01, log_sd=0.8)
 LASTING_SHARE = Uniform(low=0.0, high=0.98)
 SECOND_HEIGHT = LogUniform(low=0.1, high=1.0)
 EMPTY_RATE_SHARE = LogUniform(low=1e-5, high=0.1)  # of the prior's peak rate
-_DRIFT_IN_HALF_WIDTHS = 0.05  # for each experiment
 _PRIOR_DRAWS = 2000
 
 
@@ -29,6 +31,8 @@ class Model:
     prior: CellPrior
     modes: Literal[0, 1, 2]
     drifting: bool = False
+    earlier: Earlier | None = None
+    """If it is the same cell as then. `prior` is then that calibration's."""
 
     def priors(self, lasting: bool) -> dict[str, Prior]:
         """The first three are those of the strongest mode, and close to the whole curve's."""
@@ -37,7 +41,7 @@ class Model:
         if self.modes:
             priors = {
                 "peak_rate_per_s": prior.peak_rate_per_s,
-                "resonance_hz": band,
+                "resonance_hz": self.earlier.resonance_hz if self.earlier else band,
                 "half_width_hz": prior.half_width_hz,
                 "spread": prior.spread,
                 "floor_share": FLOOR_SHARE,
@@ -51,12 +55,11 @@ class Model:
             priors["second_centre_hz"] = band
             priors["second_half_width_hz"] = prior.half_width_hz
         if self.drifting:
-            sd_hz = _DRIFT_IN_HALF_WIDTHS * prior.half_width_hz.median
-            priors["drift_hz"] = Normal(mean=0, sd=sd_hz)
+            priors |= movement.priors(prior.half_width_hz.median)
         return priors
 
     def cells(self, values: Arrays) -> Cells:
-        """Draws of `priors` as cells, as yet without a background or an offset."""
+        """Draws of `priors` as cells, as yet without what the likelihood integrates out."""
         zero = np.zeros(len(values["spread"]))
         if self.modes:
             height = values["peak_rate_per_s"]
@@ -68,14 +71,29 @@ class Model:
                 second_height_per_s=height * values.get("second_height", zero),
                 second_centre_hz=values.get("second_centre_hz", zero),
                 second_width_hz=values.get("second_half_width_hz", zero + 1),
-                drift_hz=values.get("drift_hz", zero),
             )
         else:
             floor_per_s = self.prior.peak_rate_per_s.median * values["empty_rate_share"]
             curves = Curves.of(zero + np.mean(self.band_hz), floor_per_s=floor_per_s)
-        curves = replace(curves, neighbour_hz=curves.centre_hz * values["neighbour_share"])
-        share = values.get("lasting_share", zero)
-        return Cells(curves, values["spread"], share, values["discrepancy"], zero)
+        background = np.tile(BACKGROUND_MEAN, (len(zero), 1))
+        doubt = np.tile([1.0] * BACKGROUND_TERMS + [EXPONENT.sd], (len(zero), 1))
+        neighbour_hz = curves.centre_hz * values["neighbour_share"]
+        curves = replace(curves, neighbour_hz=neighbour_hz, background=background)
+        if self.earlier and (tilt := self.earlier.tilt_per_hz):
+            background[:, 0], doubt[:, 0] = np.divide.outer(
+                [tilt.mean, tilt.sd], curves.tilt_per_hz()
+            )
+        return Cells(
+            curves,
+            movement.Movement.of(values, len(zero)),
+            values["spread"],
+            values.get("lasting_share", zero),
+            values["discrepancy"],
+            offset=zero,
+            exponent=zero + EXPONENT.mean,
+            doubt=doubt,
+            walked_hz=zero,
+        )
 
     def target(self, likelihood: Likelihood) -> Target:
         priors = self.priors(likelihood.effects.lasting)

@@ -1,5 +1,6 @@
 """The levitation experiment: its settings, its actors, and what the instruments allow."""
 
+import time
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
@@ -21,6 +22,7 @@ from levitune.experiments.registry import Plan, read_plan
 from levitune.experiments.settings import RunSettings
 from levitune.instruments import messages as ask
 from levitune.instruments.settings import CameraSettings, GeneratorSettings
+from levitune.levitation.conditions import CLOCK
 from levitune.levitation.pace import FALL_RATE_HZ
 from levitune.levitation.settings import CellSettings
 from levitune.records import layout
@@ -56,6 +58,23 @@ class LevitationSettings(RunSettings, CellSettings):
                 "set that, or delete [response] and calibrate again"
             )
         return self
+
+    @model_validator(mode="after")
+    def _amplitudes_are_allowed(self) -> Self:
+        if self.search.amplitude_vpp is None:
+            return self
+        if self.generator is None:
+            raise ValueError("search.amplitude_vpp needs the amplitude and limit of [generator]")
+        if self.search.amplitude_vpp[1] > self.generator.max_amplitude_vpp:
+            raise ValueError(
+                f"search.amplitude_vpp reaches {self.search.amplitude_vpp[1]:g} Vpp, which is over "
+                f"generator.max_amplitude_vpp ({self.generator.max_amplitude_vpp:g})"
+            )
+        return self
+
+    @property
+    def reference_vpp(self) -> float | None:
+        return self.generator.amplitude_vpp if self.generator else None
 
     def require_generator(self) -> GeneratorSettings:
         if self.generator is None:
@@ -183,7 +202,10 @@ class Levitation(Kind[LevitationSettings]):
                 "cell should be lifting them, `levitune doctor` shows what the camera sees. "
                 + acquired.description
             )
-        return acquired.observation if simulated else replace(acquired.observation, elapsed_s=None)
+        if simulated:
+            return acquired.observation
+        dated = acquired.observation.setting | {CLOCK: round(time.time(), 3)}
+        return replace(acquired.observation, setting=dated, elapsed_s=None)
 
     async def attach(self, bench: Bench) -> None:
         await bench.call("tracker", ask.SaveRecording(folder=str(bench.folder)))

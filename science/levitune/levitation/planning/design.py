@@ -1,6 +1,7 @@
 """The next experiment: frequency, frame rate and release together, by expected information."""
 
 import math
+from dataclasses import replace
 from itertools import product
 from statistics import fmean
 
@@ -27,7 +28,13 @@ def next_hold(settings: CellSettings, geometry: Geometry, detail: Detail) -> Hol
     belief = detail.belief
     peaked = (belief.hypothesis != NO_PEAK).astype(float)
     index = belief.pick(_HOLD_DRAWS, np.random.default_rng(0), peaked)
-    curves, resonance_hz = belief.cells.curves[index], belief.resonance_hz[index]
+    curves, step_hz = belief.cells.curves[index], belief.step_hz[index]
+    curves = replace(
+        curves,
+        centre_hz=curves.centre_hz + step_hz,
+        second_centre_hz=curves.second_centre_hz + step_hz,
+    )
+    resonance_hz = belief.resonance_hz[index] + step_hz
     return plan_hold(settings, geometry, curves, resonance_hz, informed=detail.rig.experiments > 0)
 
 
@@ -37,8 +44,8 @@ def design(
     search, detail = settings.search, Detail.read(posterior.detail)
     hold, choices = next_hold(settings, geometry, detail), _choices(search, geometry)
     kappa = geometry.kappa_per_hz * fmean(search.band_hz)
-    tables = [precisions(detail.rig, geometry, kappa, search.frames, *each) for each in choices]
-    mean, single, unsafe_below = (np.array(column) for column in zip(*tables, strict=True))
+    known = [precisions(detail.rig, geometry, kappa, search.frames, *each) for each in choices]
+    mean, single, unsafe_below = (np.array(column) for column in zip(*known, strict=True))
     frame_rate_hz, release_s = np.array(choices).T
     duration_s = hold.duration_s + release_s + search.frames / frame_rate_hz + _OVERHEAD_S
     worth = (
@@ -46,27 +53,49 @@ def design(
         if search.per_second
         else np.exp(-_PRICE_OF_A_SECOND * duration_s)
     )
-    scores = score(
-        detail.belief,
-        np.array([frequency_hz]) if frequency_hz else candidates_hz(search.band_hz, detail.belief),
-        Options(mean, single, detail.rig.tracers, unsafe_below, worth),
-        search.aim,
+    options = Options(mean, single, detail.rig.tracers, unsafe_below, worth)
+    on_offer_hz = (
+        np.array([frequency_hz]) if frequency_hz else candidates_hz(search.band_hz, detail.belief)
     )
-    utility = {
-        "frequency_hz": scores.frequency_hz,
-        "frame_rate_hz": frame_rate_hz[scores.option],
-        "release_s": release_s[scores.option],
-        "expected_bits": scores.expected_bits,
-        "aimed_bits": scores.aimed_bits,
-    }
-    best = {name: float(column[scores.aimed_bits.argmax()]) for name, column in utility.items()}
+    tables = []
+    for amplitude_vpp, log_drive in _amplitudes(settings):
+        scores = score(detail.belief, on_offer_hz, options, search.aim, log_drive)
+        tables.append(
+            {
+                "frequency_hz": scores.frequency_hz,
+                "frame_rate_hz": frame_rate_hz[scores.option],
+                "release_s": release_s[scores.option],
+                **(
+                    {"amplitude_vpp": np.full(len(on_offer_hz), amplitude_vpp)}
+                    if amplitude_vpp
+                    else {}
+                ),
+                "expected_bits": scores.expected_bits,
+                "aimed_bits": scores.aimed_bits,
+            }
+        )
+    chosen = np.argmax([table["aimed_bits"] for table in tables], axis=0)
+    utility = {name: np.choose(chosen, [table[name] for table in tables]) for name in tables[0]}
+    best = {name: float(column[utility["aimed_bits"].argmax()]) for name, column in utility.items()}
     setting = {
         "frequency_hz": best["frequency_hz"],
         "frame_rate_hz": best["frame_rate_hz"],
         "frames": float(search.frames),
         "release_s": best["release_s"],
     }
+    if search.amplitude_vpp and settings.reference_vpp:
+        setting["amplitude_vpp"] = best["amplitude_vpp"]
+        setting["hold_amplitude_vpp"] = settings.reference_vpp
     return Proposal(setting | hold.setting(), best["expected_bits"], utility)
+
+
+def _amplitudes(settings: CellSettings) -> list[tuple[float | None, float | None]]:
+    """Those on offer, in Vpp and as ln(V / V₀). Without a range there is no choice."""
+    if not (settings.search.amplitude_vpp and settings.reference_vpp):
+        return [(None, None)]
+    low, high = settings.search.amplitude_vpp
+    middle = min(max(float(f"{math.sqrt(low * high):.2g}"), low), high)
+    return [(vpp, math.log(vpp / settings.reference_vpp)) for vpp in sorted({low, middle, high})]
 
 
 def _choices(search: Search, geometry: Geometry) -> list[tuple[float, float]]:

@@ -7,11 +7,13 @@ import numpy as np
 from pydantic import JsonValue
 from scipy.special import ndtri
 
+from levitune.base.errors import InputError
 from levitune.base.values import Arrays, Floats
 from levitune.bayes.contract import Estimate, Findings, Observation, Posterior, Proposal
 from levitune.bayes.priors import Prior, Uniform
 from levitune.bayes.smc import Target, sample
 from levitune.levitation import physics
+from levitune.levitation.conditions import SAME_AMPLITUDE
 from levitune.levitation.geometry import Geometry
 from levitune.levitation.planning.hold import plan_hold
 from levitune.levitation.posterior import Tracks
@@ -74,6 +76,12 @@ class PublishedScience:
         return Target({name: priors[name] for name in PARAMETERS}, log_likelihood)
 
     def infer(self, summaries: Sequence[LogNormalSummary], rng: np.random.Generator) -> Posterior:
+        stated_vpp = [summary.amplitude_vpp for summary in summaries if summary.amplitude_vpp]
+        if stated_vpp and max(stated_vpp) > SAME_AMPLITUDE * min(stated_vpp):
+            raise InputError(
+                "the amplitudes differ, and the published method knows only one; analyse each by "
+                "itself, or use the default method"
+            )
         population = sample(self.target(summaries), rng)
         cells = population.values
         amplitude_vpp = summaries[-1].amplitude_vpp if summaries else None
@@ -152,7 +160,10 @@ def _tracks(summaries: Sequence[LogNormalSummary]) -> Arrays:
         "rate_per_s": np.exp(joined["mean"]),
         "rate_q05": np.exp(joined["mean"] - reach),
         "rate_q95": np.exp(joined["mean"] + reach),
-        **dict.fromkeys(("status", "label", "deviation", "precision"), np.zeros(sum(counts))),
+        **dict.fromkeys(
+            ("status", "label", "deviation", "precision", "since_hz", "by_amplitude"),
+            np.zeros(sum(counts)),
+        ),
         **{name: joined[name] for name in ("particle", "x_px", "y_px")},
     }
     return Tracks(**columns).arrays()

@@ -33,6 +33,7 @@ _MEASURES = {
     "time_s": (("time", "t"), _SECONDS),
     "release_s": (("release", "release_time"), _SECONDS),
     "onset_s": (("onset", "onset_time"), _SECONDS),
+    "elapsed_s": (("elapsed",), _SECONDS | {"min": 60.0, "minutes": 60.0, "h": 3600.0}),
     "amplitude_vpp": (("amplitude",), {"vpp": 1.0}),
     "size_px": (("size",), _PIXELS),
     "x_px": (("x",), _PIXELS),
@@ -43,7 +44,7 @@ _HEADINGS = {*_LABELS, *(stem for stems, _ in _MEASURES.values() for stem in ste
 
 _ULTRASOUND_HZ = (1e4, 1e9)
 _READ_BACK_TOLERANCE = 1e-6
-_AMPLITUDE_TOLERANCE = 0.01
+_AMPLITUDE_RANGE = 30
 _LARGEST = 1e12
 
 
@@ -130,13 +131,12 @@ def find_amplitudes_vpp(table: Table) -> Floats | None:
     values = find_measure(table, "amplitude_vpp")
     if values is None or np.isnan(values).all():
         return None
-    usual = np.nanmedian(values)
     refuse(table, values <= 0, "amplitude_vpp must be above zero")
+    usual = np.nanmedian(values)
     refuse(
         table,
-        np.abs(values - usual) > _AMPLITUDE_TOLERANCE * usual,
-        f"amplitude_vpp is not the usual {usual:g}; the rate grows with its square, so analyse "
-        "each amplitude by itself",
+        np.abs(np.log(values / usual)) > math.log(_AMPLITUDE_RANGE),
+        f"amplitude_vpp is over {_AMPLITUDE_RANGE} times from the usual {usual:g}; check its unit",
     )
     return values
 

@@ -4,7 +4,7 @@ import math
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -26,6 +26,7 @@ from levitune.levitation.tables.columns import (
     refuse,
     require_few,
 )
+from levitune.levitation.tables.conditions import Listed, in_time_order
 from levitune.levitation.tables.tracks import observation_of, read_recorded_tracks
 from levitune.vision.formats.selection import Selection
 from levitune.vision.settings import Tracking
@@ -38,6 +39,8 @@ class Recording:
     setting: Setting
     frame_rate_hz: float | None
     onset_s: float
+    elapsed_s: float
+    """NaN if it is not known."""
     selection: Selection
 
 
@@ -59,11 +62,11 @@ def list_recordings(
     numbers = {"frequency_hz": frequencies_hz(table, band_hz)}
     if (values := find_amplitudes_vpp(table)) is not None:
         numbers["amplitude_vpp"] = values
-    for name in ("frame_rate_hz", "onset_s", "release_s"):
+    for name in ("frame_rate_hz", "onset_s", "release_s", "elapsed_s"):
         values = find_measure(table, name)
         if values is not None and not np.isnan(values).all():
             numbers[name] = values
-            if name != "onset_s":
+            if name not in ("onset_s", "elapsed_s"):
                 refuse(table, values <= 0, f"{name} must be above zero")
     if (column := table.find("experiment")) is not None and (ranks := labels(table, column))[1]:
         numbers["experiment"] = ranks[0]
@@ -73,15 +76,15 @@ def list_recordings(
     for row, name in enumerate(names):
         given = {key: float(values[row]) for key, values in numbers.items()}
         empty = [key for key, value in given.items() if math.isnan(value)]
-        needed = [key for key in empty if key not in ("release_s", "amplitude_vpp")]
+        needed = [key for key in empty if key not in ("release_s", "amplitude_vpp", "elapsed_s")]
         if needed or is_missing(name):
             left_out[f"rows without a value for {needed[0] if needed else 'video'}"] += 1
             continue
         order, rate_hz = given.pop("experiment", 0.0), given.pop("frame_rate_hz", None)
-        onset_s = given.pop("onset_s", 0.0)
+        onset_s, elapsed_s = given.pop("onset_s", 0.0), given.pop("elapsed_s", math.nan)
         setting = {key: value for key, value in given.items() if key not in empty}
         path = _locate(table, row, name)
-        recording = Recording(name, path, setting, rate_hz, onset_s, selections[row])
+        recording = Recording(name, path, setting, rate_hz, onset_s, elapsed_s, selections[row])
         if (film := (path.resolve(), selections[row])) in listed:
             raise table.error(row, f"{name} is listed twice; each row needs its own recording")
         listed[film] = order, recording
@@ -89,12 +92,16 @@ def list_recordings(
     if not listed:
         raise InputError(f"{table.source} has only {', '.join(+left_out)}")
     in_order = sorted(listed.values(), key=lambda item: (item[0], natural_key(item[1].name)))
-    if "experiment" not in numbers and in_order != list(listed.values()):
+    if not {"experiment", "elapsed_s"} & set(numbers) and in_order != list(listed.values()):
         found.notes.append(
             "The recordings are taken to have been made in the order of their names. If they were "
-            "not, number them in a column experiment, as the check for drift needs the order."
+            "not, give their times in a column elapsed_s, or number them in a column experiment."
         )
-    return [recording for _, recording in in_order]
+    recordings = [recording for _, recording in in_order]
+    timed = in_time_order(
+        [Listed(r.name, r.setting, r.elapsed_s) for r in recordings], table.source
+    )
+    return [replace(recordings[i], elapsed_s=each.elapsed_s) for i, each in timed.items()]
 
 
 def track_recordings(
@@ -126,7 +133,7 @@ def track_recordings(
                     f"The tracers' diameter was estimated as {tracks.diameter_px:g} px from "
                     f"{recording.name}; tracking.diameter_px sets it."
                 )
-        observation = observation_of(recording.setting, columns)
+        observation = observation_of(recording.setting, columns, recording.elapsed_s)
         if rate_hz is None and (stated_hz := observation.setting.get("frame_rate_hz")):
             found.notes.append(f"{recording.name} states {stated_hz:g} frames/s, which was used.")
         found.observations.append(observation)

@@ -1,5 +1,6 @@
 """Tracks tables: one row for each tracer and frame."""
 
+import math
 from collections import Counter
 
 import numpy as np
@@ -20,6 +21,7 @@ from levitune.levitation.tables.columns import (
     refuse,
     require_few,
 )
+from levitune.levitation.tables.conditions import Listed, in_time_order
 from levitune.levitation.tables.trackmate import is_trackmate, with_usual_names
 
 # How far a value that an experiment has once may vary between its rows, as a share of it.
@@ -45,14 +47,26 @@ def read_tracks(table: Table, band_hz: Band | None) -> Experiments:
         optional["amplitude_vpp"] = values
     if (column := table.find("tracer")) is not None:
         optional["tracer"] = _identities(table, column)
+    if (values := find_measure(table, "elapsed_s")) is not None:
+        optional["elapsed_s"] = values
     found = Experiments()
     rows = _rows(table, {**required, "time_s": measure(table, "time_s")}, optional, found.left_out)
     if "tracer" in rows:
         rows["tracer"] = _one_tracer_to_a_particle(table, rows)
-    for rank, part in rows.groupby("experiment"):
-        name = names[int(rank)]  # type: ignore[arg-type]
-        setting = _constants(table, part, name)
-        found.observations.append(observation_of(setting, _columns(part)))
+    if "elapsed_s" in rows and not _is_one_clock(rows):
+        del rows["elapsed_s"]
+        found.notes.append(
+            "elapsed_s was not used, since the experiments overlap in it. It should be one clock "
+            "that runs through them all."
+        )
+    parts = [(names[int(part.experiment.iloc[0])], part) for _, part in rows.groupby("experiment")]
+    listed = [
+        Listed(f"experiment {name}", _constants(table, part, name), _end_s(part))
+        for name, part in parts
+    ]
+    for i, (_, setting, elapsed_s) in in_time_order(listed, table.source).items():
+        name, part = parts[i]
+        found.observations.append(observation_of(setting, _columns(part), elapsed_s))
         found.labels.append(name)
     return found
 
@@ -78,8 +92,8 @@ def read_recorded_tracks(
     return _columns(_rows(table, required, {}, left_out))
 
 
-def observation_of(setting: Setting, columns: Arrays) -> Observation:
-    """Adds the frame rate and frame count that the probe's times show."""
+def observation_of(setting: Setting, columns: Arrays, elapsed_s: float) -> Observation:
+    """Adds the frame rate and frame count that the probe's times show. `elapsed_s` may be NaN."""
     probe = columns["time_s"] >= 0
     particle, time_s = columns["particle"][probe], columns["time_s"][probe]
     steps_s = np.diff(time_s)[particle[1:] == particle[:-1]]
@@ -89,7 +103,19 @@ def observation_of(setting: Setting, columns: Arrays) -> Observation:
         usual_s = steps_s[steps_s < 1.9 * np.median(steps_s)].mean()
         frames = np.unique(particle, return_counts=True)[1].max()
         shown = {"frame_rate_hz": float(f"{1 / usual_s:.5g}"), "frames": float(frames)}
-    return Observation({"frequency_hz": setting["frequency_hz"], **shown, **setting}, columns)
+    setting = {"frequency_hz": setting["frequency_hz"], **shown, **setting}
+    return Observation(setting, columns, None if math.isnan(elapsed_s) else elapsed_s)
+
+
+def _end_s(rows: pd.DataFrame) -> float:
+    return float(rows.elapsed_s.max()) if "elapsed_s" in rows else math.nan
+
+
+def _is_one_clock(rows: pd.DataFrame) -> bool:
+    """A camera's own count of elapsed time may start again with each recording."""
+    spans = rows.groupby("experiment").elapsed_s.agg(["min", "max"]).dropna().sort_values("min")
+    first_s, last_s = spans.to_numpy().T
+    return len(spans) < 2 or bool((first_s[1:] >= last_s[:-1]).all() and np.ptp(first_s) > 0)
 
 
 def _rows(table: Table, required: Arrays, optional: Arrays, left_out: Counter[str]) -> pd.DataFrame:

@@ -22,6 +22,7 @@ _TOLERATED_RISK = 0.02
 # The score is the information about each aim, and about the hypotheses, with these weights. What a
 # probe would teach of the background or the floor alone is worth nothing.
 _AIM_WEIGHTS = {"peak_rate_per_s": 1.0, "resonance_hz": 3.0, "half_width_hz": 1.0, "spread": 1.0}
+_EXPONENT_WEIGHT = 1.0
 _HYPOTHESIS_WEIGHT = 0.3  # times the aims' together
 
 
@@ -54,7 +55,7 @@ def candidates_hz(band_hz: tuple[float, float], belief: Belief) -> Floats:
     """Frequencies across the band, and more closely wherever the peak may be."""
     peaked = belief.weight * (belief.hypothesis != NO_PEAK)
     detuning = np.tan(2.8 * (np.arange(len(peaked)) * 0.618034 % 1 - 0.5))
-    near = belief.resonance_hz + belief.half_width_hz * detuning
+    near = belief.resonance_hz + belief.step_hz + belief.half_width_hz * detuning
     shares = np.linspace(0.005, 0.995, _NEAR_FREQUENCIES)
     near = np.quantile(near, shares, weights=peaked, method="inverted_cdf")
     every = np.r_[np.linspace(*band_hz, _EVEN_FREQUENCIES), near]
@@ -62,9 +63,16 @@ def candidates_hz(band_hz: tuple[float, float], belief: Belief) -> Floats:
 
 
 def score(
-    belief: Belief, frequency_hz: Floats, options: Options, aim: Sequence[Parameter]
+    belief: Belief,
+    frequency_hz: Floats,
+    options: Options,
+    aim: Sequence[Parameter],
+    log_drive: float | None = None,
 ) -> Scores:
-    """The draws carry their own backgrounds, so a far tail is worth what the model says it is."""
+    """The draws carry their own backgrounds, so a far tail is worth what the model says it is.
+
+    With `log_drive` the amplitude is a choice, and its exponent is an aim too.
+    """
     cells, weight = belief.cells, belief.weight
     log_fresh = np.log(cells.spread * np.sqrt(1 - cells.lasting_share))
     fresh2 = math.exp(2 * weight @ log_fresh)  # the same tracers say no more of the rest
@@ -89,9 +97,13 @@ def score(
         nats += sharpness[np.ix_(allowed, used)] @ share[used]
         return int(allowed[(nats * options.worth[allowed]).argmax()])
 
-    levels = cells.curves.log_rate(frequency_hz, np.full(len(frequency_hz), -1.0)) + cells.offset
+    levels = cells.curves.log_rate(frequency_hz, -belief.step_hz) + cells.offset
+    levels += cells.exponent * (log_drive or 0.0)
     weights = np.array([_AIM_WEIGHTS[name] * (name in aim) for name in PARAMETERS])
-    columns, rows = _columns(belief), []
+    aims = [belief.peak_rate_per_s, belief.resonance_hz, belief.half_width_hz]
+    if log_drive is not None:
+        aims, weights = [cells.exponent, *aims], np.r_[_EXPONENT_WEIGHT, weights]
+    columns, rows = _columns(belief, aims), []
     for place in np.clip((levels - _FINE[0]) / _FINE_STEP, 0, len(_FINE) - 1.001):
         below = place.astype(int)
         share = np.bincount(below, weight, len(_FINE)).astype(float)
@@ -109,7 +121,7 @@ def score(
 
 
 def _gains(sums: Floats) -> tuple[float, float, list[float]]:
-    """In nats: about everything, about the hypotheses, and about the peak's three parameters."""
+    """In nats: about everything, about the hypotheses, and about each aim."""
     by_hypothesis, moments = sums[: len(HYPOTHESES)], sums[len(HYPOTHESES) :]
     probability, peaked = by_hypothesis.sum(axis=0), by_hypothesis[:NO_PEAK].sum(axis=0)
     hypothesis = information.entropy(probability) + information.entropy(by_hypothesis.sum(axis=1))
@@ -119,15 +131,15 @@ def _gains(sums: Floats) -> tuple[float, float, list[float]]:
     return information.total_nats(probability), hypothesis, each
 
 
-def _columns(belief: Belief) -> Floats:
-    """Each draw's weight by hypothesis, then its weighted first and second powers of the peak.
+def _columns(belief: Belief, aims: list[Floats]) -> Floats:
+    """Each draw's weight by hypothesis, then its weighted first and second powers of the aims.
 
-    Its parameters are taken as normal scores of their ranks, so a rare distant mode counts by its
+    These are taken as normal scores of their ranks, so a rare distant mode counts by its
     probability and not by its distance.
     """
     columns = [belief.weight * (belief.hypothesis == k) for k in range(len(HYPOTHESES))]
     peaked = belief.weight - columns[NO_PEAK] + 1e-300
-    for values in (belief.peak_rate_per_s, belief.resonance_hz, belief.half_width_hz):
+    for values in aims:
         order = np.argsort(values)
         rank = (np.cumsum(peaked[order]) - peaked[order] / 2) / peaked.sum()
         normal = np.empty(len(order))
