@@ -122,7 +122,7 @@ def show(title, ends):
     print("     coverage   ", "  ".join(f"{x:.0%}" for x in np.nanmean(held[0], axis=0)))
     print("     median sd  ", "  ".join(f"{x:.1%}" for x in np.nanmedian(held[1], axis=0)))
     print("     median error", "  ".join(f"{x:.1%}" for x in np.nanmedian(relative, axis=0)))
-    print(f"     drift reported in {sum('drift_hz' in each.derived for each, _ in ends)}")
+    print(f"     drift reported in {sum('resonance_shift_hz' in each.derived for each, _ in ends)}")
     print("     failed checks", {name: failed.count(name) for name in set(failed)}, flush=True)
     return np.array([held[1, :, :3], relative])
 

@@ -67,13 +67,13 @@ def failed(findings):
 CASES = {
     "second-peak": (two_peaks, lambda found: found.hypotheses["two_peaks"] > DECISIVE, 0.90),
     "empty-band": (empty, lambda found: found.hypotheses["no_peak"] > DECISIVE, 0.95),
-    "drift": (drifting, lambda found: "drift_hz" in found.derived, 0.90),
+    "drift": (drifting, lambda found: "resonance_shift_hz" in found.derived, 0.90),
     "clean": (
         lambda rng: one_resonance(rng, resonance_hz=placed(rng, 0)),
         lambda found: (
             not failed(found)
             and found.hypotheses["one_peak"] > 0.5
-            and "drift_hz" not in found.derived
+            and "resonance_shift_hz" not in found.derived
         ),
         0.94,
     ),

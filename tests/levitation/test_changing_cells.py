@@ -37,7 +37,7 @@ def test_a_warm_up_that_settles_is_followed_and_is_no_failure():
     assert all(abs(score(posterior, name, value)) < 3 for name, value in truth.items())
     assert posterior.findings.parameters["resonance_hz"].sd < 1500
     moved_hz = 2e4 * -np.diff(np.exp([-observations[i].elapsed_s / 25 for i in (0, -1)]))[0]
-    assert abs(score(posterior, "drift_hz", moved_hz)) < 3
+    assert abs(score(posterior, "resonance_shift_hz", moved_hz)) < 3
     assert "has moved by +" in " ".join(posterior.findings.notes)
     shown = views.referred_rates(posterior).groupby("experiment").frequency_hz.first()
     assert shown[4] - observations[3].setting["frequency_hz"] > 1500
@@ -53,7 +53,7 @@ def test_a_steady_drift_is_given_by_the_experiment_and_by_the_second():
     assert abs(score(posterior, "drift_per_experiment_hz", 1500)) < 3
     assert abs(score(posterior, "drift_hz_per_s", 8 * 1500 / lasted_s)) < 3
     untimed = infer([replace(o, elapsed_s=None) for o in observations]).findings.derived
-    assert "drift_hz" in untimed
+    assert "resonance_shift_hz" in untimed
     assert "drift_hz_per_s" not in untimed
 
 

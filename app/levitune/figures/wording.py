@@ -16,6 +16,7 @@ _CELL = (
     "frequency_hz",
     "frame_rate_hz",
     "release_s",
+    "amplitude_vpp",
     "particles",
     "bad_tracks",
     "rate_per_s",
@@ -153,7 +154,7 @@ def progress_line(result: Result, experiment: int) -> str:
     record = result.experiments[experiment - 1]
     values = {name: value for name, value in record.items() if isinstance(value, int | float)}
     chosen, digits = [k for k in _shown_settings(result) if k in values], result.setting_digits
-    parts = [_named(name, values[name], digits) for name in (chosen if digits else chosen[:3])]
+    parts = [_named(name, values[name], digits) for name in (chosen if digits else chosen[:4])]
     if "particles" in values and not digits:
         parts.append(f"{values['particles']:3.0f} tracers")
     if "realised_bits" in values:
@@ -202,6 +203,8 @@ def columns(
     """The numbers worth a look. Exported tables have all of them, unrounded."""
     present = dict.fromkeys(key for r in records for key in r if isinstance(r[key], int | float))
     chosen = [key for key in _SHOWN.get(kind, present) if key not in (*_GAINS, "elapsed_s")]
+    if kind == "levitation" and len({record.get("amplitude_vpp") for record in records}) < 2:
+        chosen.remove("amplitude_vpp")
     keys = [
         key for key in (*chosen[: max(_MAX_COLUMNS, len(digits) + 1)], *_GAINS) if key in present
     ]

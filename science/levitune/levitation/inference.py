@@ -36,8 +36,12 @@ def infer(
         settings, found.samples, reference_vpp, rng, found.exponent
     )
     derived |= found.derived
-    if "drift_hz" in derived and conditions.known_times_s(summaries) is not None and data.now_s:
-        derived["drift_hz_per_s"] = derived["drift_hz"] / data.now_s
+    if (
+        "resonance_shift_hz" in derived
+        and conditions.known_times_s(summaries) is not None
+        and data.now_s
+    ):
+        derived["drift_hz_per_s"] = derived["resonance_shift_hz"] / data.now_s
     criticism = found.checks
     if summaries:
         criticism = [

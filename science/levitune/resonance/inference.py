@@ -71,7 +71,10 @@ def infer(
         walked_hz = np.outer(1 - data.time_s / (data.now_s or 1), cells.walked_hz)
         path_hz = cells.movement.since_hz(data.time_s, data.now_s) + walked_hz
         since_hz = np.median(path_hz, axis=1)
-        derived |= {"drift_hz": path_hz[0], "drift_per_experiment_hz": path_hz[0] / (len(data) - 1)}
+        derived |= {
+            "resonance_shift_hz": path_hz[0],
+            "drift_per_experiment_hz": path_hz[0] / (len(data) - 1),
+        }
 
     criticism, seen, latest = [], True, None
     if len(data):
@@ -84,7 +87,7 @@ def infer(
         latest = _latest_log_likelihood(likelihood, Likelihood(before, data.now_s), belief, rng)
     notes = _notes(prior, likelihood, samples) if seen and len(data) else []
     if drifting is not None and seen:
-        notes.append(_drift_note(derived["drift_hz"]))
+        notes.append(_drift_note(derived["resonance_shift_hz"]))
     if earlier is not None and len(data):
         notes.append(_earlier_note(earlier, fits))
     errors = np.array([each.population.log_evidence_sd for each in fits])
