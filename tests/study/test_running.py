@@ -132,3 +132,10 @@ def test_through_frames_the_tracker_reports_the_simulated_tracers():
     )
     starts_px = [np.sort(table["x_px"][table["time_s"] == 0]) for table in (filmed, drawn)]
     assert starts_px[0] == pytest.approx(starts_px[1], abs=1)
+
+
+def test_with_a_range_of_amplitudes_the_answer_is_at_the_amplitude_of_the_truth():
+    case = CellCase(settings={"search": {"amplitude_vpp": (2, 10)}})
+    last = run_trial(Trial(case=case, experiments=6, seed=0)).cycles[-1]
+    rate = last.findings.parameters["peak_rate_per_s"]
+    assert rate.median == pytest.approx(last.truth["peak_rate_per_s"], rel=0.4)

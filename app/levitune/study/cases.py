@@ -50,6 +50,14 @@ class Scoring:
     """What the experiments use up, apart from their number."""
 
 
+class _Driven(CellSettings):
+    amplitude_vpp: float
+
+    @property
+    def reference_vpp(self) -> float:
+        return self.amplitude_vpp
+
+
 class CellCase(Value):
     kind: Literal["cell"] = "cell"
     settings: CellSettings = CellSettings()
@@ -73,6 +81,8 @@ class CellCase(Value):
     def open(self, strategy: Strategy, seed: int) -> Setup:
         method = "published" if strategy == "published" else "fall-and-probe"
         settings, cell = self.settings.model_copy(update={"method": method}), self.cell(seed)
+        if settings.search.amplitude_vpp:  # results must be at the amplitude of the truth
+            settings = _Driven.model_construct(**dict(settings), amplitude_vpp=cell.reference_vpp)
         science, (low_hz, high_hz) = cell_science(settings), settings.search.band_hz
         rig = (
             TraceRig(cell, seed)

@@ -117,8 +117,9 @@ def _cell_case(
         straight = Response(fall_s=(0.0, settings.response.fall_s[-1]), size_px=(0.0, 1.0))
         settings = settings.model_copy(update={"response": straight})
         notes.append("[response] describes your microscope, so only its usable range is kept.")
+    drive = {"reference_vpp": given.reference_vpp} if given.reference_vpp else {}
     simulation = validate(
-        Simulation, {**_materials(settings), **truth}, "the study", section="simulation"
+        Simulation, {**_materials(settings), **drive, **truth}, "the study", section="simulation"
     )
     tracking = given.tracking if frames else None
     return CellCase(settings=settings, simulation=simulation, drawn=drawn, tracking=tracking), notes
