@@ -34,8 +34,9 @@ def measured_response(rig: TraceRig, seed: int) -> Response:
 
 def error_and_sd(simulation: Simulation, seed: int, response: Response | None) -> list[float]:
     campaign = Campaign(cell_science(CellSettings(response=response)), seed=seed)
-    rate = campaign.run(TraceRig(simulation, seed).measure).parameters["peak_rate_per_s"]
-    return [rate.median / simulation.peak_rate_per_s - 1, rate.sd / simulation.peak_rate_per_s]
+    result, true = campaign.run(TraceRig(simulation, seed).measure), simulation.peak_rate_per_s
+    rate, stale = result.parameters["peak_rate_per_s"], "is stale" in " ".join(result.notes)
+    return [rate.median / true - 1, rate.sd / true, stale]
 
 
 def main() -> None:
@@ -53,11 +54,11 @@ def main() -> None:
         found["calibrated"].append(error_and_sd(simulation, seed, response))
         print(seed, *(f"{name} {rows[-1][0]:+.1%}" for name, rows in found.items()), flush=True)
     for name, rows in found.items():
-        error, sd = np.array(rows).T
+        error, sd, stale = np.array(rows).T
         scatter = error.std(ddof=1)
         print(
             f"{name}: mean error {error.mean():+.1%} ± {scatter / len(error) ** 0.5:.1%}, "
-            f"scatter {scatter:.1%}, stated sd {sd.mean():.1%}"
+            f"scatter {scatter:.1%}, stated sd {sd.mean():.1%}, called stale in {stale.sum():.0f}"
         )
     print("Target: a calibrated mean error under 3%.")
 

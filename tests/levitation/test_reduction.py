@@ -14,6 +14,7 @@ from levitune.levitation.pooling import pool
 from levitune.levitation.reduce import focus
 from levitune.levitation.reduce.bins import Bins
 from levitune.levitation.reduce.statuses import GOOD, STUCK
+from levitune.levitation.size_response import TERMS, SizeResponse
 from levitune.resonance.measurements import AT_LEAST, AT_MOST
 from levitune.sim.settings import Simulation
 from levitune.sim.traces import TraceRig
@@ -169,3 +170,13 @@ def test_tracks_whose_size_is_exactly_constant_are_stuck():
     )
     assert list(stuck.tracks.status[:3]) == [STUCK, STUCK, GOOD]
     assert stuck.rate_per_s == pytest.approx(clean.rate_per_s, rel=0.06)
+
+
+def test_the_bends_that_a_wander_mimics_are_those_fitted_to_random_walks():
+    response, fall_s = SizeResponse.of(None, 3.0), np.linspace(0, 7.5, 51)
+    steps = np.random.default_rng(0).normal(0, 0.15**0.5, (51, 4000))
+    height, _, bends = response(fall_s, np.zeros(TERMS))
+    fitted = np.linalg.lstsq(np.c_[np.ones(51), height, bends], steps.cumsum(axis=0))[0][2:]
+    expected = response.bends_by_wander()
+    assert np.cov(fitted) == pytest.approx(expected, abs=0.05 * expected.max())
+    assert fitted.var(axis=1) == pytest.approx(expected.diagonal(), rel=0.1)

@@ -134,18 +134,22 @@ class _Run:
         travel_s = 1.2 * geometry.s_per_um * min(-np.diff(quarter_um)[0], quarter_um.mean() / 2)
         scales, chance = _BEND_SCALES, _BEND_SCALE_PRIOR
         if geometry.calibration_sd is not None:
-            # The focus wandered during the calibration's one fall too, and that bent its curve.
-            wandered = geometry.response.bend_by_wander(wander_um * geometry.s_per_um)
             calibrated = math.hypot(geometry.calibration_sd, _CALIBRATED_BEND_SD)
-            scales = np.r_[[np.hypot(calibrated, wandered)], scales]
+            scales = np.r_[[[calibrated] * 2], scales]
             chance = np.r_[1 - _STALE_PRIOR, _STALE_PRIOR * chance]
         fixed = [travel_s, travel_s / math.sqrt(12), geometry.speed_log_sd]
-        self._prior_sd = np.array(
-            [[*fixed, whole] + [knot] * (TERMS - 1) for whole, knot in scales]
+        covariances = np.array(
+            [np.diag([*fixed, whole] + [knot] * (TERMS - 1)) ** 2 for whole, knot in scales]
         )
+        if geometry.calibration_sd is not None:
+            # The focus wandered during the calibration's one fall too, and that bent its curve.
+            wander_s = wander_um * geometry.s_per_um
+            covariances[0, _BENDS, _BENDS] += wander_s**2 * geometry.response.bends_by_wander()
+        self._prior_precision = np.linalg.inv(covariances)
+        self._prior_volume = np.linalg.slogdet(covariances)[1]
         self._scale_prior = self.scale_chance = chance
         self.mean = np.zeros(_BENDS.stop)
-        self.covariance = np.diag(chance @ self._prior_sd**2)
+        self.covariance = np.tensordot(chance, covariances, 1)
 
     def integrate(
         self, measured: RateLikelihood, frequency_hz: Floats, release_known: Mask, log_drive: Floats
@@ -200,12 +204,9 @@ class _Run:
 
     def _update(self, precision: Floats, score: Floats) -> None:
         """The posterior of the run's unknowns, with the scale of the bends summed over."""
-        sd = self._prior_sd
-        covariances = np.linalg.inv(precision + np.eye(len(score)) / sd[:, None] ** 2)
+        covariances = np.linalg.inv(precision + self._prior_precision)
         means = covariances @ score
-        evidence = 0.5 * (means @ score + np.linalg.slogdet(covariances)[1]) - np.log(sd).sum(
-            axis=1
-        )
+        evidence = 0.5 * (means @ score + np.linalg.slogdet(covariances)[1] - self._prior_volume)
         chance = self._scale_prior * np.exp(evidence - evidence.max())
         self.scale_chance = chance = chance / chance.sum()
         self.mean = chance @ means

@@ -60,15 +60,15 @@ class SizeResponse:
         change = columns.T @ np.gradient(slope, self.depth_s)[seen]
         return np.asarray(np.linalg.solve(columns.T @ columns + ridge, change)[1:])
 
-    def bend_by_wander(self, wander_s: float) -> Floats:
-        """The sd of the curvature, and of a knot, that a random walk mimics in one fall.
+    def bends_by_wander(self) -> Floats:
+        """The covariance of the bends that a random walk of the focus mimics in one long fall.
 
-        Midway through a fall of length T, the walk is off its chord by wander × √T / 2, and unit
-        curvature by T² / 8 spans.
+        The walk has unit variance after a second. An offset and a gain take up what they can.
         """
-        usual_fall_s = self.depth_s[-1] / _GRID[-1]
-        curvature = 4 * _SPAN_IN_FALLS * wander_s / np.sqrt(usual_fall_s)
-        return np.array([curvature, curvature / _KNOT_SD])
+        seen = (_GRID >= 0) & (_GRID <= _SPAN_IN_FALLS)
+        fall_s, slope = self.depth_s[seen], self.slopes[seen, 0]
+        fitted = np.linalg.pinv(np.c_[np.ones(len(fall_s)), self.heights[seen]])[2:] * slope
+        return np.asarray(fitted @ np.minimum.outer(fall_s, fall_s) @ fitted.T)
 
     def slope_at_node(self, bends: Floats) -> Floats:
         """Relative to that over a usual fall, for bends of shape (..., TERMS)."""
