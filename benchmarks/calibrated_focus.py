@@ -1,4 +1,4 @@
-"""The peak rate's error with the focus on the node, where size is curved in depth.
+"""The peak rate's error after `calibrate`, by default with the focus on the node.
 
 Each campaign on the trace-level rig runs with and without the curve from a long fall, which is
 filmed as ``levitune calibrate`` films it.
@@ -36,7 +36,8 @@ def error_and_sd(simulation: Simulation, seed: int, response: Response | None) -
     campaign = Campaign(cell_science(CellSettings(response=response)), seed=seed)
     result, true = campaign.run(TraceRig(simulation, seed).measure), simulation.peak_rate_per_s
     rate, stale = result.parameters["peak_rate_per_s"], "is stale" in " ".join(result.notes)
-    return [rate.median / true - 1, rate.sd / true, stale]
+    flagged = any(check.name == "size_response" and not check.passed for check in result.checks)
+    return [rate.median / true - 1, rate.sd / true, stale, flagged]
 
 
 def main() -> None:
@@ -54,13 +55,13 @@ def main() -> None:
         found["calibrated"].append(error_and_sd(simulation, seed, response))
         print(seed, *(f"{name} {rows[-1][0]:+.1%}" for name, rows in found.items()), flush=True)
     for name, rows in found.items():
-        error, sd, stale = np.array(rows).T
+        error, sd, stale, flagged = np.array(rows).T
         scatter = error.std(ddof=1)
         print(
             f"{name}: mean error {error.mean():+.1%} ± {scatter / len(error) ** 0.5:.1%}, "
-            f"scatter {scatter:.1%}, stated sd {sd.mean():.1%}, called stale in {stale.sum():.0f}"
+            f"scatter {scatter:.1%}, stated sd {sd.mean():.1%}, called stale in {stale.sum():.0f}, "
+            f"size_response failed in {flagged.sum():.0f}"
         )
-    print("Target: a calibrated mean error under 3%.")
 
 
 if __name__ == "__main__":

@@ -185,7 +185,7 @@ def test_a_calibration_curve_undoes_a_size_that_is_not_linear_in_depth():
     )
     posterior = infer(observe(cell="textbook", focus_um=-3, spread=0.05, noise_px=0.03), science)
     assert posterior.findings.parameters["peak_rate_per_s"].median == pytest.approx(30, rel=0.04)
-    assert not failed(posterior)
+    assert list(failed(posterior)) == ["size_response"]  # since a real focus would not stay put
 
 
 def test_a_stale_calibration_is_named_and_does_not_mislead():

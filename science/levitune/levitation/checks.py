@@ -64,15 +64,19 @@ def hold(summaries: Sequence[Summary], peak_rate_per_s: Floats) -> Check:
 
 
 def size_response(pooled: Pooled, geometry: Geometry) -> Check:
-    """Near the focal plane size hardly shows the end of the rise, unless the curve is known."""
+    """Near the focal plane size hardly shows the end of the rise.
+
+    A calibration would make up for that only if the focus stayed within a micrometre.
+    """
     at_node = geometry.response.slope_at_node
     by_bends = at_node(np.eye(len(pooled.bends))) - at_node(0 * pooled.bends)
     steepest = at_node(pooled.bends) + 2 * np.sqrt(by_bends @ pooled.bends_covariance @ by_bends)
     return verdict(
         "size_response",
-        steepest > _FLAT_AT_NODE or (geometry.calibration_sd is not None and not is_stale(pooled)),
+        steepest > _FLAT_AT_NODE,
         "Size hardly changes with depth near the node, most likely because the focus is too near "
-        "it. Run `levitune calibrate`, which measures the curve and says how to move the focus.",
+        "it, and the peak rate may be 15% off. Raise the focus by about 15 µm, and run "
+        "`levitune calibrate`, which says whether that was enough.",
     )
 
 

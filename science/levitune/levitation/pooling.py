@@ -145,6 +145,8 @@ class _Run:
             # The focus wandered during the calibration's one fall too, and that bent its curve.
             wander_s = wander_um * geometry.s_per_um
             covariances[0, _BENDS, _BENDS] += wander_s**2 * geometry.response.bends_by_wander()
+            moved = geometry.response.by_shift(np.zeros(TERMS)) * _FOCUS_SD_UM * geometry.s_per_um
+            covariances[0, _BENDS, _BENDS] += 2 * np.outer(moved, moved)  # then, and now
         self._prior_precision = np.linalg.inv(covariances)
         self._prior_volume = np.linalg.slogdet(covariances)[1]
         self._scale_prior = self.scale_chance = chance

@@ -70,7 +70,12 @@ class SizeResponse:
         fitted = np.linalg.pinv(np.c_[np.ones(len(fall_s)), self.heights[seen]])[2:] * slope
         return np.asarray(fitted @ np.minimum.outer(fall_s, fall_s) @ fitted.T)
 
+    @property
+    def _sign(self) -> float:
+        """Whether size grows or shrinks over a usual fall."""
+        return float(np.sign(self.slopes[(_GRID >= 0) & (_GRID <= 1), 0].sum()))
+
     def slope_at_node(self, bends: Floats) -> Floats:
         """Relative to that over a usual fall, for bends of shape (..., TERMS)."""
         at_node = self.slopes[np.abs(_GRID).argmin()]
-        return np.asarray((at_node[0] + bends @ at_node[1:]) * np.sign(at_node[0]))
+        return np.asarray((at_node[0] + bends @ at_node[1:]) * self._sign)
