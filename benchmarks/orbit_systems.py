@@ -1,6 +1,7 @@
-"""Blind searches of simulated stars with up to three planets: the count, false ones, and intervals.
+"""Blind searches of simulated stars with several planets: the count, false ones, and intervals.
 
-python -m benchmarks.orbit_systems --stars 100
+python -m benchmarks.orbit_systems --stars 100               # of none to three planets
+python -m benchmarks.orbit_systems --stars 20 --planets 5
 
 The stars do not come from the prior. They have seasons, nights with several exposures, jitter that
 decays over hours and, in some, a trend, a second instrument or bad points of even spread.
@@ -73,11 +74,11 @@ def pairs(planets, found, span_d):
             yield found.result.planets[k], left.pop(int(np.argmax(near)))
 
 
-def main(stars, seed):
+def main(stars, counts, seed):
     rows, covered = [], []
     for index in range(stars):
         rng = np.random.default_rng([seed, index])
-        planets, columns, clear = random_system(rng, index % 4)
+        planets, columns, clear = random_system(rng, counts[index % len(counts)])
         began = time.process_time()
         found = fit_velocities(columns, seed=index)
         seconds, listed = time.process_time() - began, len(found.result.planets)
@@ -101,5 +102,6 @@ def main(stars, seed):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--stars", type=int, default=100)
+    parser.add_argument("--planets", dest="counts", type=int, nargs="+", default=[0, 1, 2, 3])
     parser.add_argument("--seed", type=int, default=2027)
     main(**vars(parser.parse_args()))

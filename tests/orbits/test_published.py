@@ -7,6 +7,7 @@ and WASP-19's period is from its transits.
 import pytest
 
 from levitune.api import fit_velocities
+from levitune.figures.orbit_view import View
 
 
 @pytest.mark.parametrize(
@@ -29,3 +30,11 @@ def test_published_orbits_are_found(shared_data, name, planets):
         if semi_amplitude_m_s:
             assert found["semi_amplitude_m_s"].median == pytest.approx(semi_amplitude_m_s, rel=0.1)
     assert all(check.passed for check in result.checks)
+
+
+def test_an_ambiguous_planet_is_folded_at_the_period_that_is_named(shared_data):
+    """Barnard's star: the likeliest periods depend on how many planets there are."""
+    found = fit_velocities(shared_data / "rv/GL699_KECK.vels")
+    view = View(found.scene)
+    for mode, folded_d in zip(view.modes, view.best.period_d[:, 0], strict=False):
+        assert folded_d == pytest.approx(mode.period_d, rel=0.02)

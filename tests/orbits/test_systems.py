@@ -148,6 +148,29 @@ def test_exposures_of_one_night_do_not_count_as_separate_evidence():
     assert "bad_times_d" not in result.experiments[0]
 
 
+def test_without_a_planet_the_residuals_are_those_of_no_planet():
+    time, velocity, sd = nightly(Star(semi_amplitude_m_s=0, jitter_m_s=2), 30, 300)
+    velocity[11] += 200
+    found = fit_velocities([time, velocity, sd], trend=False)
+    assert found.result.hypotheses["no_planet"] > 0.5
+    good = np.delete(velocity, 11)
+    drawn = figure(found, "residuals").axes[0].containers[0].lines[0].get_ydata().astype(float)
+    assert drawn - drawn.mean() == pytest.approx(good - good.mean())
+    note = next(note for note in found.result.notes if "probably bad" in note)
+    off = float(re.search(r"off by (\S+)", note)[1])
+    assert off == pytest.approx(velocity[11] - good.mean(), abs=1)
+
+
+def test_five_planets_are_found():
+    orbits = {3.1: 30, 11.7: 20, 29.0: 13, 71.0: 8, 0.83: 5}
+    first, *others = (
+        Planet(period_d=p, eccentricity=0.1, semi_amplitude_m_s=k) for p, k in orbits.items()
+    )
+    table = nightly(Star(**dict(first), more_planets=others), 90, 250)
+    found = fit_velocities(table, max_planets=5).result.planets
+    assert [planet["period_d"].median for planet in found] == pytest.approx([*orbits], rel=0.02)
+
+
 def test_an_analysis_of_the_first_format_is_still_drawn():
     """It held one planet with no axis for it, one periodogram, and neither trend nor bad points."""
     found = fit_velocities(nightly(Star(period_d=31), 20, 90), max_planets=1, trend=False)

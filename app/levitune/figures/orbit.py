@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from levitune.figures.orbit_panels import (
@@ -100,13 +101,14 @@ def draw_cycles(figure: Figure, scene: Scene) -> None:
     grid = figure.add_gridspec(
         2 * len(numbers), 3, width_ratios=[2.6, 1, 1], height_ratios=[2.4, 1] * len(numbers)
     )
-    tops: list = []  # type: ignore[type-arg]
+    tops: list[Axes] = []
+    axis_d = float(np.ptp(View(scene).whole_d))
     for row, count in enumerate(numbers):
         view, last = View(scene.earlier(count)), row == len(numbers) - 1
         timeline = figure.add_subplot(grid[2 * row, 0], sharex=tops[0] if row else None)
         gain = figure.add_subplot(grid[2 * row + 1, 0], sharex=timeline)
         draw_timeline(timeline, view)
-        draw_gain(gain, view, view.offered_d)
+        draw_gain(gain, view, view.offered_d, axis_d)
         less = f", {view.removed}" if view.too_fast else ""
         timeline.set_title(f"Cycle {count - _setup(scene) + 1}: {count} observations{less}")
         timeline.tick_params(labelbottom=False)
@@ -178,7 +180,8 @@ PLOTS = (
         "cycles",
         "Observation, inference and design",
         "Each cycle after the set-up: the data and predictions, the expected gain that chose the "
-        "next time, and draws from the posterior, on the first cycle's axes.",
+        "next time (its crests, if it swings too fast to follow), and draws of the strongest "
+        "planet, on the first cycle's axes.",
         draw_cycles,
         applies=lambda scene: scene.earlier is not None and len(_cycles(scene)) > 1,
         live=False,

@@ -61,13 +61,10 @@ def draw_residuals(axes: Axes, view: View, x: Floats) -> None:
 
 def draw_timeline(axes: Axes, view: View) -> None:
     """The data and the curves, on to the end of the times on offer, less what is too fast."""
-    times, grid, fast = (
-        view.data.time_d,
-        np.linspace(view.whole_d[0], view.whole_d[1], 700),
-        view.too_fast,
-    )
+    times, fast = view.data.time_d, view.too_fast
+    grid = np.linspace(view.whole_d[0], view.whole_d[1], 700)
     y = view.centred_m_s - sum(view.best.planet_m_s(planet, times)[:, 0] for planet in fast)
-    some = view.curves.take(slice(BAND_DRAWS))
+    some = view.band_draws()
     some.semi_amplitude_m_s[fast] = 0
     unit = view.unit(y[~view.bad])
     _band(axes, grid - view.zero_d, _velocity(view, some, grid), unit)
@@ -81,15 +78,18 @@ def draw_forecast(axes: Axes, view: View) -> None:
     low, high = view.close_up_d
     margin = max(view.shortest_d - (high - low), 0) / 2
     grid = np.linspace(low - margin, high + margin, 600)
-    velocity = _velocity(view, view.curves.take(slice(BAND_DRAWS)), grid)
+    velocity = _velocity(view, view.band_draws(), grid)
     unit = view.unit(np.median(velocity, axis=1))
     _band(axes, grid - view.zero_d, velocity, unit)
     _mark_choice(axes, view)
     axes.set(ylabel=unit.label, title="Forecast")
 
 
-def draw_gain(axes: Axes, view: View, limits_d: Floats) -> None:
-    """Between these times. Where it swings too often to follow, only its crests are drawn."""
+def draw_gain(axes: Axes, view: View, limits_d: Floats, axis_d: float = 0.0) -> None:
+    """Between these times. Where it swings too often to follow, only its crests are drawn.
+
+    `axis_d` is the length of the axis, if the times fill only a part of it.
+    """
     utility, colours = view.scene.proposal.utility, palette()
     score, title = "expected_bits", "Expected\ngain (bits)"
     if np.ptp(utility["cost"]):
@@ -98,8 +98,8 @@ def draw_gain(axes: Axes, view: View, limits_d: Floats) -> None:
         score, title = "aimed_bits", "Gain on the\naim (bits)"
     rows = (utility["time_d"] >= limits_d[0]) & (utility["time_d"] <= limits_d[1])
     place = time_d = utility["time_d"][rows]
-    if np.ptp(limits_d) > READABLE_CYCLES * view.shortest_d:
-        place = np.minimum((time_d - limits_d[0]) * _GAIN_BINS // np.ptp(limits_d), _GAIN_BINS - 1)
+    if (axis_d := max(axis_d, np.ptp(limits_d))) > READABLE_CYCLES * view.shortest_d:
+        place = np.minimum((time_d - limits_d[0]) * _GAIN_BINS // axis_d, _GAIN_BINS - 1)
         title = f"Highest {title[0].lower()}{title[1:]}".replace(" expected", "")
     starts = np.unique(place, return_index=True)[1]
     x = np.add.reduceat(time_d - view.zero_d, starts) / np.diff([*starts, len(time_d)])

@@ -55,6 +55,15 @@ class View:
         """Whether there is probably a planet."""
         return bool(self.scene.observations) and self.scene.result.hypotheses["planet"] > 0.5
 
+    def band_draws(self) -> Curves:
+        """With no planet listed, those that have none take their share."""
+        result, some = self.scene.result, self.curves.take(slice(BAND_DRAWS))
+        without = 0 if result.planets else round(some.draws * (1 - result.hypotheses["planet"]))
+        if not without:
+            return some
+        flat = Curves.stored_in(self.scene.posterior.detail, "flat")
+        return Curves.joined([some.take(slice(without, None)), flat.take(slice(without))])
+
     @property
     def too_fast(self) -> list[int]:
         """The planets whose orbits would run together on an axis of all the times."""

@@ -50,7 +50,12 @@ class OrbitScience:
             return self._describe(self._geometry.prior(rng), data, 0, rng)
         system, residuals, scans, *_ = solved = self._geometry.solve(data, rng)
         posterior = self._describe(system, data, len(summaries), rng)
-        best, bad = self._best_draw(system, data), np.broadcast_to(system.bad > 0.5, len(data[0]))
+        best = listed = self._best_draw(system.curves, system.shown, data)
+        if not system.found:
+            # A planet that is only supposed can pass through a bad point, and fits noise.
+            listed = self._best_draw(system.fewer, 0, data)
+            best = best if system.hypotheses["planet"] > 0.5 else listed
+        bad = np.broadcast_to(system.bad > 0.5, len(data.time_d))
         residual, sd = (column[:, 0] for column in best.misfit(data))
         ends = np.cumsum([len(each.time_d) for each in summaries])[:-1]
         judged = {
@@ -64,7 +69,7 @@ class OrbitScience:
             "experiments": list(map(_record, summaries, np.split(bad, ends))),
             "notes": [
                 *star_notes(solved, posterior.samples, data, self.settings),
-                *bad_point_notes(data.time_d, residual, bad),
+                *bad_point_notes(data.time_d, listed.misfit(data)[0][:, 0], bad),
             ],
             "latest_log_likelihood": self._mean_fit(system, summaries[-1]),
         }
@@ -105,11 +110,11 @@ class OrbitScience:
         }
         return Posterior(findings, samples, detail)
 
-    def _best_draw(self, system: System, data: Velocities) -> Curves:
-        """The best fit near the likeliest periods, of those with no planet that is not listed."""
-        curves = system.curves
-        curves = curves.take(curves.counts == curves.counts.min())
-        some = curves.take(central_draws(curves.period_d[: system.shown], data.span_d, _few(data)))
+    def _best_draw(self, curves: Curves, planets: int, data: Velocities) -> Curves:
+        """The best fit near the likeliest periods, of those there with the fewest other planets."""
+        central = central_draws(curves.period_d[:planets], data.span_d, curves.draws)
+        counts = curves.counts[central]
+        some = curves.take(central[counts == counts.min()][: _few(data)])
         return some.take([int(np.argmax(some.log_likelihood(data, self._geometry.bad_share)))])
 
     def _mean_fit(self, system: System, data: Velocities) -> float:

@@ -88,9 +88,8 @@ def _regress(columns: Floats, series: Series, noise: Noise) -> tuple[Floats, Flo
     """The amplitudes, and each row's leverage."""
     sd = np.sqrt(_variance(series, noise))
     q, r = orthogonalised(columns / sd)
-    return np.asarray(np.linalg.solve(r, q @ (series.value / sd)), dtype=float), np.sum(
-        q**2, axis=0
-    )
+    amplitudes = np.linalg.solve(r, q @ (series.value / sd))
+    return np.asarray(amplitudes, dtype=float), np.sum(q**2, axis=0)
 
 
 def _noise(
