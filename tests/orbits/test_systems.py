@@ -8,6 +8,7 @@ import pytest
 from scipy import special
 
 from levitune.api import fit_velocities
+from levitune.base.errors import InputError
 from levitune.bayes.contract import Findings, Posterior
 from levitune.figures.catalogue import draw, plots
 from levitune.orbits.curves import Curves
@@ -191,6 +192,11 @@ def test_an_analysis_of_the_first_format_is_still_drawn():
             draw(plot, scene).axes[0].lines[0].get_xydata() for scene in (old, found.scene)
         )
         assert np.array_equal(then, now)
+
+
+def test_an_aim_beyond_the_planets_allowed_is_refused():
+    with pytest.raises(InputError, match="the aim is planet 3, but the fit allows only 2"):
+        fit_velocities(nightly(STAR, 20, 90), max_planets=2, aim_planet=3)
 
 
 def forecast(amplitudes, aim):

@@ -147,3 +147,10 @@ class Schedule(Value):
 class OrbitSettings(Value):
     orbit: OrbitModel = OrbitModel()
     schedule: Schedule = Schedule()
+
+    @model_validator(mode="after")
+    def _aim_within_reach(self) -> Self:
+        most = 1 if self.orbit.geometry else self.orbit.max_planets
+        if (aim := self.schedule.aim_planet or 0) > most:
+            raise ValueError(f"the aim is planet {aim}, but the fit allows only {most}")
+        return self
