@@ -8,7 +8,9 @@ import numpy as np
 from scipy.special import chdtrc
 
 from levitune.base.values import Floats
-from levitune.bayes.smc import Extension, Population, move, sample
+from levitune.bayes.mixture import Mixture
+from levitune.bayes.sampling.proposals import Blend
+from levitune.bayes.smc import Extension, Population, Reference, Target, move, sample
 from levitune.resonance import movement
 from levitune.resonance.earlier import CHANCE, Earlier
 from levitune.resonance.likelihood import Likelihood
@@ -24,6 +26,7 @@ _EFFORT = {0: (200, 400, 2), 1: (600, 2000, 3), 2: (600, 600, 4)}
 _NEARBY_EFFORT = (600, 600, 2)
 _MEASURED_TO_PIN, _GOOD_FIT = 4, 0.02
 _WORTH_CARE = 0.3
+_STAND_INS, _BESIDE_HALF_WIDTHS = ("floor_share", "neighbour_share", "discrepancy"), 5.0
 _MISFIT_DRAWS = 300
 
 
@@ -69,21 +72,28 @@ def _weigh(
 ) -> list[Fitted]:
     data = likelihood.measurements
 
+    pinned = (data.kind == MEASURED).sum() >= _MEASURED_TO_PIN
+
     def fit(modes: Literal[0, 1, 2], drifting: bool = False, near: Fitted | None = None) -> Fitted:
         """A model that is pinned down and fits can only be added to in small ways."""
         model = Model(band_hz, prior, modes, drifting, earlier)
-        target, start = model.target(likelihood), None
+        target = model.target(likelihood)
+        start: Reference | None = None
         particles, draws, rounds = _EFFORT[modes]
-        pinned = (data.kind == MEASURED).sum() >= _MEASURED_TO_PIN
         if near and pinned and near.misfit_chance > _GOOD_FIT:
             start = Extension.of(near.population, list(target.priors), rng)
             particles, draws, rounds = _NEARBY_EFFORT
+        if near and pinned and modes > near.model.modes:
+            beside = _beside_the_first(near.population, target, rng)
+            start = Blend([start or target, beside], np.array([0.5, 0.5]))
         population = sample(target, rng, particles, start, draws, rounds)
         log_prior = math.log(MODES_PRIOR[modes])
         return Fitted(model, population, log_prior, *_misfit(likelihood, model, population))
 
     fits = [fit(1)]
     fits.append(fit(2, near=fits[0]))
+    if pinned and probabilities(fits)[1] > _WORTH_CARE:
+        fits[1] = _sampled_again(fits[1], likelihood, rng)
     # A rate far above any that an empty band has leaves it no chance.
     least = data.log_rate - EXPONENT.mean * data.log_drive - 3 * np.sqrt(data.variance)
     most = math.log(2 * EMPTY_RATE_SHARE.high * prior.peak_rate_per_s.median)
@@ -102,8 +112,25 @@ def _weigh(
     return fits
 
 
+def _beside_the_first(one: Population, target: Target, rng: np.random.Generator) -> Extension:
+    """A start for two modes where one mode's background or floor may be standing in for the second.
+
+    The first mode is roughly as found, the second is some half widths off, and the rest is free.
+    """
+    kept = [name for name in one.values if name not in _STAND_INS]
+    z = one.z[:_MISFIT_DRAWS, [list(one.values).index(name) for name in kept]]
+    place_hz, width_hz = (one.values[n][: len(z)] for n in ("resonance_hz", "half_width_hz"))
+    second = target.priors["second_centre_hz"]
+    ends_hz = second.from_normal(np.array([-3.0, 3.0]))
+    second_hz = np.clip(rng.normal(place_hz, _BESIDE_HALF_WIDTHS * width_hz), *ends_hz)
+    z = np.c_[z + (z - z.mean(axis=0)), second.to_normal(second_hz)]
+    names = list(target.priors)
+    columns = [names.index(name) for name in (*kept, "second_centre_hz")]
+    return Extension(Mixture.fit(z, rng), columns, len(names))
+
+
 def _sampled_again(fit: Fitted, likelihood: Likelihood, rng: np.random.Generator) -> Fitted:
-    """Until it has mixed. Speed and settling time lie along a ridge, which a few moves miss."""
+    """Until it has mixed: a few moves miss the ends of a ridge, as of speed and settling time."""
     first = fit.population
     z = np.repeat(first.z, -(-_EFFORT[1][1] // len(first.z)), axis=0)
     found = move(fit.model.target(likelihood), rng, z, first.log_evidence, first.log_evidence_sd)
