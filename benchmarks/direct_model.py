@@ -14,13 +14,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=2)
     parser.add_argument("--draws", type=int, default=20_000)
+    parser.add_argument("--rates", type=int, nargs="+", default=[30, 3])
     parser.add_argument("--frames", type=int, default=50)
     parser.add_argument("--seed", type=int, default=secrets.randbelow(10**6))
     arguments = parser.parse_args()
     print(f"seed {arguments.seed}; peak rate, resonance and half width, in posterior sd")
     largest = 0.0
     for seed in range(arguments.seed, arguments.seed + arguments.runs):
-        for peak_rate_per_s in (30, 3):
+        for peak_rate_per_s in arguments.rates:
             difference, error, ratio = compare(
                 peak_rate_per_s, seed, arguments.draws, arguments.frames
             )

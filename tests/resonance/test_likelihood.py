@@ -12,6 +12,7 @@ from tests.resonance.rates import BAND_HZ, first, measure
 
 from levitune.bayes.smc import Target, log_prior, sample
 from levitune.resonance import kalman
+from levitune.resonance.hypotheses import weigh
 from levitune.resonance.inference import infer
 from levitune.resonance.likelihood import Likelihood
 from levitune.resonance.lineshape import Curves
@@ -211,3 +212,17 @@ def test_the_curves_derivatives_are_those_of_its_values():
     assert slope == pytest.approx((above - below) / 20, rel=1e-4)
     assert bend == pytest.approx((above - 2 * here + below) / 100, rel=1e-3)
     assert by_width == pytest.approx((wider.log_rate(frequency_hz) - here) / 1e-4, rel=1e-3)
+
+
+def test_a_second_peak_is_found_though_the_background_can_stand_in_for_it():
+    x = np.array([-4.6, -3.3, 2, 17, 7.5, 0.1, -0.9, 0.9, -0.3, 0.6, 3.8])
+    data = measure(x, np.random.default_rng(0), tracers=20)
+    more = np.log1p(10 / (1 + (x + 4) ** 2) / (30 / (1 + x**2) + 0.15))
+    likelihood = Likelihood(replace(data, log_rate=data.log_rate + more))
+    target = Model(BAND_HZ, CellPrior(), modes=2).target(likelihood)
+    patient = sample(target, np.random.default_rng(0), 4000, rounds=10).log_evidence
+    found = [weigh(BAND_HZ, CellPrior(), likelihood, np.random.default_rng(n)) for n in range(3)]
+    assert patient > found[0][0].population.log_evidence + 3
+    assert [fits[1].population.log_evidence for fits in found] == pytest.approx(
+        [patient] * 3, abs=0.5
+    )

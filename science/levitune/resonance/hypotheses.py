@@ -134,7 +134,8 @@ def _sampled_again(fit: Fitted, likelihood: Likelihood, rng: np.random.Generator
     first = fit.population
     z = np.repeat(first.z, -(-_EFFORT[1][1] // len(first.z)), axis=0)
     found = move(fit.model.target(likelihood), rng, z, first.log_evidence, first.log_evidence_sd)
-    return replace(fit, population=found)
+    # Moves can miss evidence, but cannot invent it.
+    return fit if found.log_evidence < first.log_evidence - 1 else replace(fit, population=found)
 
 
 def probabilities(fits: list[Fitted]) -> Floats:
