@@ -9,8 +9,7 @@ from scipy.special import chdtrc
 
 from levitune.base.values import Floats
 from levitune.bayes.mixture import Mixture
-from levitune.bayes.sampling.proposals import Blend
-from levitune.bayes.smc import Extension, Population, Reference, Target, move, sample
+from levitune.bayes.smc import Extension, Population, Target, move, sample
 from levitune.resonance import movement
 from levitune.resonance.earlier import CHANCE, Earlier
 from levitune.resonance.likelihood import Likelihood
@@ -26,7 +25,8 @@ _EFFORT = {0: (200, 400, 2), 1: (600, 2000, 3), 2: (600, 600, 4)}
 _NEARBY_EFFORT = (600, 600, 2)
 _MEASURED_TO_PIN, _GOOD_FIT = 4, 0.02
 _WORTH_CARE = 0.3
-_STAND_INS, _BESIDE_HALF_WIDTHS = ("floor_share", "neighbour_share", "discrepancy"), 5.0
+_STAND_INS = {"floor_share": 1, "neighbour_share": -1, "discrepancy": 1}  # and which way
+_BESIDE_HALF_WIDTHS, _BESIDE_PARTICLES = 5.0, 1000
 _MISFIT_DRAWS = 300
 
 
@@ -77,16 +77,16 @@ def _weigh(
     def fit(modes: Literal[0, 1, 2], drifting: bool = False, near: Fitted | None = None) -> Fitted:
         """A model that is pinned down and fits can only be added to in small ways."""
         model = Model(band_hz, prior, modes, drifting, earlier)
-        target = model.target(likelihood)
-        start: Reference | None = None
+        target, start = model.target(likelihood), None
         particles, draws, rounds = _EFFORT[modes]
         if near and pinned and near.misfit_chance > _GOOD_FIT:
             start = Extension.of(near.population, list(target.priors), rng)
             particles, draws, rounds = _NEARBY_EFFORT
-        if near and pinned and modes > near.model.modes:
-            beside = _beside_the_first(near.population, target, rng)
-            start = Blend([start or target, beside], np.array([0.5, 0.5]))
         population = sample(target, rng, particles, start, draws, rounds)
+        if near and pinned and modes > near.model.modes and _is_strained(near):
+            beside = _beside_the_first(near.population, target, rng)
+            other = sample(target, rng, _BESIDE_PARTICLES, beside, draws, _EFFORT[modes][2])
+            population = max(population, other, key=lambda each: each.log_evidence)
         log_prior = math.log(MODES_PRIOR[modes])
         return Fitted(model, population, log_prior, *_misfit(likelihood, model, population))
 
@@ -110,6 +110,13 @@ def _weigh(
             if probabilities(fits)[-1] > _WORTH_CARE:
                 fits[-1] = _sampled_again(fits[-1], likelihood, rng)
     return fits
+
+
+def _is_strained(one: Fitted) -> bool:
+    """Whether one mode needs an unusual floor, background or discrepancy to fit."""
+    z = dict(zip(one.population.values, one.population.z.mean(axis=0), strict=True))
+    strain = max(sign * z[name] for name, sign in _STAND_INS.items())
+    return bool(strain > 1 or one.misfit_chance <= _GOOD_FIT)
 
 
 def _beside_the_first(one: Population, target: Target, rng: np.random.Generator) -> Extension:
