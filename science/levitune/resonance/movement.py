@@ -10,7 +10,7 @@ from levitune.bayes.priors import LogNormal, Prior
 from levitune.resonance.lineshape import Curves
 
 _SPEED_PER_S, _SPEED_TAIL = 0.0015, 1.3  # in half widths
-_SETTLING_S = LogNormal(median=300, log_sd=1.3)
+_SETTLING_S = LogNormal(median=200, log_sd=1.5)  # a bare chip takes 20 s, and its mount an hour
 _WALK_IN_A_SECOND, _WALK_LOG_SD = 0.001, 1.2  # in half widths
 # A kelvin moves the resonance by 0.15%. It thins water by 2%, and changes the cell's losses.
 _HEIGHT_SD, _WIDTH_SD = 10.0, 5.0  # in their logarithms, for a relative shift of one
