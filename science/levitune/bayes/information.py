@@ -9,13 +9,15 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import ndtri
 
-from levitune.base.values import Floats
+from levitune.base.compiled import compiled
+from levitune.base.values import Floats, Indices
 
 BITS_PER_NAT = 1 / math.log(2)
 
 _NOISE_VALUES_PER_DRAW = 4
 _GOLDEN = (math.sqrt(5) - 1) / 2
 _EDGE = 3.5
+_CELLS_IN_CACHE = 60_000
 _CELLS_PER_BLOCK = 1 << 20
 
 
@@ -109,12 +111,11 @@ def entropy_information(predictions: Floats, noise_sd: Floats | float) -> Floats
     noise, noise_entropy = _lattice(draws)
     sd = np.broadcast_to(noise_sd, predictions.shape)
     nats = np.empty(designs)
-    block = max(1, _CELLS_PER_BLOCK // count)
+    block = max(1, _CELLS_IN_CACHE // count)
     for rows in (slice(start, start + block) for start in range(0, designs, block)):
-        order = np.argsort(predictions[rows], axis=1)
-        centre, width = (np.take_along_axis(x[rows], order, 1) for x in (predictions, sd))
-        values = (centre - centre[:, :1])[..., None] + width[..., None] * noise
-        nats[rows] = _spacing_entropy(values.reshape(-1, count)) - np.log(width).mean(axis=1)
+        centre, width = (np.array(x[rows], float, order="C") for x in (predictions, sd))
+        values = _with_noise(centre, width, np.argsort(centre, axis=1), noise)
+        nats[rows] = _spacing_entropy(values) - np.log(width).mean(axis=1)
     # The same estimator on the noise alone cancels the bias from the tails.
     return np.maximum(nats - noise_entropy, 0.0)
 
@@ -128,12 +129,34 @@ def _lattice(draws: int) -> tuple[Floats, float]:
     return noise.reshape(draws, -1), float(_spacing_entropy(noise[None])[0])
 
 
+@compiled
+def _with_noise(centre: Floats, width: Floats, order: Indices, noise: Floats) -> Floats:
+    """Each row's draws in `order`, less the first, each with its own row of the noise."""
+    draws, each = noise.shape
+    values = np.empty((len(centre), draws * each))
+    for row in range(len(centre)):
+        first = centre[row, order[row, 0]]
+        for n in range(draws):
+            middle, sd = centre[row, order[row, n]] - first, width[row, order[row, n]]
+            for k in range(each):
+                values[row, n * each + k] = middle + sd * noise[n, k]
+    return values
+
+
 def _spacing_entropy(values: Floats) -> Floats:
     """Entropy of each row, up to a constant that depends only on the row's length."""
-    ordered = np.sort(values, axis=1)
     step = max(2, round(math.sqrt(values.shape[1]) / 2.4))
-    index = np.arange(1, values.shape[1] - 1, max(1, step // 8))
-    below, here, above = (np.take(ordered, index + k, 1, mode="clip") for k in (-step, 0, step))
-    # At the edge of a mode one side spans the gap to the next, which says nothing of the density.
-    spacing = np.minimum(above - below, _EDGE * np.minimum(above - here, here - below))
-    return np.asarray(np.log(np.maximum(spacing, 1e-300)).mean(axis=1))
+    return np.asarray(np.log(_spacings(np.sort(values, axis=1), step)).mean(axis=1))
+
+
+@compiled
+def _spacings(ordered: Floats, step: int) -> Floats:
+    last, stride = ordered.shape[1] - 1, max(1, step // 8)
+    found = np.empty((len(ordered), len(range(1, last, stride))))
+    for row in range(len(ordered)):
+        for column, n in enumerate(range(1, last, stride)):
+            down = ordered[row, n] - ordered[row, max(n - step, 0)]
+            up = ordered[row, min(n + step, last)] - ordered[row, n]
+            # At a mode's edge one side spans the gap to the next, and says nothing of the density.
+            found[row, column] = max(min(down + up, _EDGE * min(down, up)), 1e-300)
+    return found
