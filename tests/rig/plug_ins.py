@@ -64,6 +64,10 @@ class PaperGenerator:
     def configure(self):
         return self.vpp
 
+    def set_amplitude(self, amplitude_vpp):
+        self.vpp = amplitude_vpp
+        return amplitude_vpp
+
     def tune(self, frequency_hz):
         self.hz = frequency_hz
         self.switch(self.on)

@@ -76,6 +76,29 @@ def test_an_amplitude_above_the_limit_is_refused_whatever_the_driver_says():
         started(options={"vpp": 12})
 
 
+def test_an_amplitude_beyond_the_limit_never_reaches_the_generator():
+    drive, generator = started()
+    drive.hold([3.7e6], 0, 10)
+    with pytest.raises(InstrumentError, match="max_amplitude_vpp"):
+        drive.renew([3.7e6], 10.01, 0)
+    assert (generator.vpp, generator.on) == (10, False)
+
+
+def test_a_lease_outlasts_the_on_time_only_while_it_is_renewed_and_never_switches_on():
+    drive, generator = started(max_on_s=30)
+    drive.hold([3.7e6], 0)
+    for _ in range(20):
+        drive.renew([3.71e6], 4, 1)
+        idle(drive, generator, 8)
+    assert generator.on
+    idle(drive, generator, 1.1)
+    assert not generator.on
+    for frequencies_hz in ([3.7e6], []):
+        with pytest.raises(InstrumentError, match="lease ran out"):
+            drive.renew(frequencies_hz, 4, 0)
+    assert [on for on, _ in groupby(on for _, on, _ in generator.log)] == [False, True, False]
+
+
 def test_only_the_first_probe_after_a_release_switches_on():
     drive, generator = started()
     for before in ([], ["hold"], ["hold", "release", "probe"], ["hold", "release", "off"]):

@@ -2,12 +2,14 @@
 
 import asyncio
 from collections.abc import Callable
+from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
 
 from levitune.actors.base import Actor, handles
 from levitune.instruments.cameras.recording import Recording, rate_reached_hz
+from levitune.instruments.cameras.view import write_view
 from levitune.instruments.drivers import explained, make_camera
 from levitune.instruments.interfaces import CallsActors, Camera, CameraInfo, Frame, InstrumentError
 from levitune.instruments.messages import (
@@ -18,6 +20,7 @@ from levitune.instruments.messages import (
     Filmed,
     FilmFall,
     FilmProbe,
+    Look,
     StartFilming,
 )
 from levitune.instruments.settings import CameraSettings
@@ -35,6 +38,7 @@ class CameraActor(Actor[CameraSettings]):
     _sending: asyncio.Task[None] | None = None
     _unsent: asyncio.Queue[Frame | None]
     _zero_s = 0.0
+    _looking = False
 
     async def start(self) -> None:
         self._camera = await self._do(lambda: make_camera(self.config))
@@ -49,6 +53,8 @@ class CameraActor(Actor[CameraSettings]):
             await asyncio.gather(self._sending, return_exceptions=True)
         if recording is not None:
             recording.abandoned.set()
+        if recording is not None or self._looking:
+            self._looking = False
             await self._do(self._camera.stop)
 
     async def close(self) -> None:
@@ -63,6 +69,15 @@ class CameraActor(Actor[CameraSettings]):
         if not self._camera.clock.virtual:
             reached_hz = await self._do(lambda: rate_reached_hz(self._camera, rate_hz))
         return CameraReport(info=self._info, reached_hz=reached_hz)
+
+    @handles(Look)
+    async def look(self, request: Look) -> Done:
+        camera, was_looking, self._looking = self._camera, self._looking, True
+        if not was_looking:
+            await self._do(lambda: camera.start(request.frame_rate_hz))
+        frame = await self._do(lambda: camera.read(camera.clock.now_s()))
+        await self.blocking(write_view, Path(request.path), frame.image)
+        return Done()
 
     @handles(StartFilming)
     async def start_filming(self, request: StartFilming) -> Done:

@@ -21,6 +21,8 @@ from levitune.instruments.messages import (
     Probing,
     Release,
     Released,
+    Renew,
+    Renewed,
 )
 from levitune.levitation.pace import HOLD_STEP_S
 from levitune.protocol.messages import Done
@@ -69,13 +71,17 @@ class GeneratorActor(Actor[GeneratorConfig]):
             driver=self.config.generator.driver,
             amplitude_vpp=await self._do(lambda drive: drive.amplitude_vpp),
             load=self.config.generator.load,
+            adjustable=await self._do(lambda drive: drive.adjustable),
         )
 
     @handles(Hold)
     async def hold(self, request: Hold) -> Held:
         held_s = await self._do(
             lambda drive: drive.hold(
-                request.frequencies_hz, request.duration_s, request.amplitude_vpp
+                request.frequencies_hz,
+                request.duration_s,
+                request.amplitude_vpp,
+                request.longest_lift_s,
             )
         )
         return Held(held_s=held_s)
@@ -86,6 +92,14 @@ class GeneratorActor(Actor[GeneratorConfig]):
             lambda drive: drive.hold_again(request.frequencies_hz, request.amplitude_vpp)
         )
         return Done()
+
+    @handles(Renew)
+    async def renew(self, request: Renew) -> Renewed:
+        def work(drive: Drive) -> Renewed:
+            time_s = drive.renew(request.frequencies_hz, request.amplitude_vpp, request.wait_s)
+            return Renewed(time_s=time_s, amplitude_vpp=drive.amplitude_vpp)
+
+        return await self._do(work)
 
     @handles(Release)
     async def release(self, request: Release) -> Released:

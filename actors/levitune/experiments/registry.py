@@ -93,7 +93,7 @@ def amended(settings: Mapping[str, Any], changes: Mapping[str, str]) -> dict[str
                 f"{name!r:.60} cannot change during a run. These can: {', '.join(allowed)}"
             )
         section, key = name.split(".")
-        kept = {k: v for k, v in (result[section] or {}).items() if k != key}
+        kept = {k: v for k, v in (result.get(section) or {}).items() if k != key}
         result[section] = {**kept, key: value} if value else kept
     return result
 

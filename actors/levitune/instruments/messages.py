@@ -28,6 +28,8 @@ class GeneratorReport(Message):
     driver: str
     amplitude_vpp: float
     load: Load
+    adjustable: bool = False
+    """Its amplitude can change during a run."""
 
 
 class DescribeGenerator(Request[GeneratorReport]):
@@ -46,6 +48,8 @@ class Hold(Request[Held]):
     duration_s: NonNegativeFloat
     amplitude_vpp: PositiveFloat | None = None
     """Without it, that of the settings."""
+    longest_lift_s: NonNegativeFloat | None = None
+    """Shortens ``generator.lift_s``."""
 
 
 class HoldAgain(Request[Done]):
@@ -53,6 +57,22 @@ class HoldAgain(Request[Done]):
 
     frequencies_hz: Frequencies
     amplitude_vpp: PositiveFloat | None = None
+
+
+class Renewed(Message):
+    time_s: float
+    amplitude_vpp: float
+    """As last read back."""
+
+
+class Renew(Request[Renewed]):
+    """Keep the output on for one more lease, and answer after `wait_s`. It never switches on."""
+
+    lifetime_s = _FRESH_S
+    frequencies_hz: tuple[PositiveFloat, ...] = Field(default=(), max_length=1000)
+    """Without any, the drive stays as it is."""
+    amplitude_vpp: PositiveFloat | None = None
+    wait_s: float = Field(default=0.0, ge=0, le=60)
 
 
 class Released(Message):
@@ -87,6 +107,13 @@ class CameraReport(Message):
 class DescribeCamera(Request[CameraReport]):
     """Film briefly at this rate, or at the fastest that the camera claims, and measure it."""
 
+    frame_rate_hz: PositiveFloat
+
+
+class Look(Request[Done]):
+    """Put the newest frame in this PNG file. The camera goes on filming."""
+
+    path: str
     frame_rate_hz: PositiveFloat
 
 

@@ -7,6 +7,7 @@ from pydantic import ConfigDict, Field, JsonValue
 
 from levitune.base.values import Value
 from levitune.bayes.contract import Findings, Setting
+from levitune.levitation.holding.values import Goal
 from levitune.protocol.messages import Output
 from levitune.records.files import Checksum
 
@@ -98,6 +99,12 @@ class Concluded(Event):
     computing: Literal["local", "remote"]
     timings: dict[str, float]
     """Moments of the cycle, in seconds from the start of its acquisition."""
+
+
+class HoldAsked(Event):
+    """The run is a hold, with this goal from here on."""
+
+    goal: Goal
 
 
 class Noted(Event):

@@ -20,6 +20,13 @@ FRAME_TIMES = "frames.csv"
 FINDINGS = "findings.json"
 ARRAYS = "arrays.npz"
 
+FIELD = "hold/field.csv"
+PROBES = "hold/probes.csv"
+PROBE_FOLDERS = "hold/probes"
+HOLD_STATE = "hold/state.npz"
+EARLIER = "hold/earlier.npz"
+VIEW = "hold/view.png"
+
 
 def attempt_folder(run: Path, attempt: int) -> Path:
     return run / "attempts" / f"{attempt:04d}"

@@ -2,8 +2,10 @@
 
 import shutil
 import sqlite3
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import count
 from pathlib import Path
 
 import filelock
@@ -14,6 +16,13 @@ from levitune.records.journal import create_journal
 from levitune.records.reader import is_run
 
 MB = 1e6
+RUNS = Path("runs")
+
+
+def dated_directory() -> Path:
+    stamp = time.strftime("%Y%m%d-%H%M%S")
+    names = (RUNS / (f"{stamp}-{n}" if n > 1 else stamp) for n in count(1))
+    return next(path for path in names if not path.exists())
 
 
 @contextmanager
@@ -59,13 +68,13 @@ def require_unused(path: Path) -> None:
         raise InputError(f"{path} exists and is not an empty folder. Choose another --out.")
 
 
-def create_run(path: Path, created: events.Created) -> None:
+def create_run(path: Path, created: events.Created, *then: events.Event) -> None:
     require_unused(path)
     try:
         path.mkdir(parents=True, exist_ok=True)
         with claimed(path):
             require_unused(path)
-            create_journal(path, [created])
+            create_journal(path, [created, *then])
     except (OSError, sqlite3.Error) as error:
         raise InputError(f"{path} cannot be written: {files.reason(error)}") from None
     files.sync_folder(path.absolute().parent)

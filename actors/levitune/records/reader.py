@@ -15,6 +15,7 @@ from levitune.base.values import Arrays
 from levitune.bayes.contract import Findings, Observation, Posterior, Proposal
 from levitune.bayes.progress import Progress, Result
 from levitune.bayes.stopping import Stop, Verdict
+from levitune.levitation.holding.values import Goal
 from levitune.protocol.messages import Output
 from levitune.records import events, layout
 from levitune.records.files import Checksum, Damaged, damage_reported, read_arrays, read_table
@@ -62,6 +63,8 @@ class Run:
         self.notes: list[events.Noted] = []
         self.processes: list[events.Launched] = []
         self.ending: events.Ended | None = None
+        self.goal: Goal | None = None
+        """If the run is a hold."""
         self._checksums: dict[str, list[Checksum]] = {}
         """A file that was rebuilt has several, and a backup of the first is as good as ever."""
         self.attached: list[events.Attached] = []
@@ -113,6 +116,8 @@ class Run:
             case events.Concluded():
                 self.conclusions.append(event)
                 self._rules.append(self.settings["stop"])
+            case events.HoldAsked():
+                self.goal = event.goal
             case events.Noted():
                 self.notes.append(event)
             case events.Ended():
@@ -136,6 +141,10 @@ class Run:
     @property
     def may_be_on(self) -> bool:
         return self.output not in (None, "off")
+
+    @property
+    def has_data(self) -> bool:
+        return bool(self.attempts) or (self.path / layout.FIELD).exists()
 
     @property
     def completed(self) -> int:
@@ -215,7 +224,7 @@ class Run:
         if (result := self.result()) is None:
             raise InputError(f"the run in {self.path} has no result yet")
         verdict = result.stopping
-        if self.ending and self.ending.outcome == "stopped":
+        if self.ending and self.ending.outcome == "stopped" and not self.goal:
             verdict = Verdict(stop=True, reason=self.ending.reason)
         elif self.settings["stop"] != self._rules[-1]:
             verdict = self.progress(Stop.model_validate(self.settings["stop"])).verdict()

@@ -36,14 +36,14 @@ class Writer:
         self._error: Exception | None = None
 
     def add(self, event: events.Event) -> None:
-        self._queue(partial(self._enter, [], event))
+        self.queue(partial(self._enter, [], event))
 
     def secret(self, name: str, text: str) -> None:
-        self._queue(partial(files.write_text, self.path / name, text, private=True))
+        self.queue(partial(files.write_text, self.path / name, text, private=True))
 
     def intended(self, attempt: int, setting: Setting) -> None:
         folder = layout.attempt_folder(self.path, attempt)
-        self._queue(partial(folder.mkdir, parents=True, exist_ok=True))
+        self.queue(partial(folder.mkdir, parents=True, exist_ok=True))
         self.add(events.Intended(attempt=attempt, setting=setting))
 
     def settle(self, event: events.Settled) -> None:
@@ -54,7 +54,7 @@ class Writer:
                     files.write_text(self.path / layout.SETTINGS, text)
 
         self.add(event)
-        self._queue(show)
+        self.queue(show)
         self._thread.submit(import_module, "levitune.inputs.csv_file")  # before a table needs it
 
     def observed(self, attempt: int, observation: Observation) -> None:
@@ -71,7 +71,7 @@ class Writer:
             files.write_table(path, observation.table)
             self._enter([path], event)
 
-        self._queue(store)
+        self.queue(store)
 
     def attached(self, attempt: int) -> None:
         """Take charge of the files that the experiment's actors put in the attempt's folder."""
@@ -84,7 +84,7 @@ class Writer:
                     files.sync_file(path)
                 self._enter(found, events.Attached(attempt=attempt, files=[p.name for p in found]))
 
-        self._queue(adopt)
+        self.queue(adopt)
 
     def rebuilt(self, path: Path, write: Callable[[], None], note: str) -> None:
         """Replace a damaged file of an attempt. It is kept, since someone may have edited it."""
@@ -96,7 +96,7 @@ class Writer:
             write()
             self._enter([path], events.Noted(text=note))
 
-        self._queue(store)
+        self.queue(store)
 
     def concluded(
         self, event: events.Concluded, posterior: Posterior, proposal: Proposal, result: Result
@@ -121,7 +121,7 @@ class Writer:
             files.write_text(paths[2], result.model_dump_json())
             self._enter(paths, *then)
 
-        self._queue(store)
+        self.queue(store)
 
     def publish(self, result: Result) -> None:
         def store() -> None:
@@ -129,7 +129,7 @@ class Writer:
             with suppress(PermissionError):
                 files.write_text(self.path / layout.RESULT, result.model_dump_json(indent=2) + "\n")
 
-        self._queue(store)
+        self.queue(store)
 
     async def flush(self) -> None:
         await asyncio.shield(asyncio.wrap_future(self._thread.submit(self.run.refresh)))
@@ -164,7 +164,7 @@ class Writer:
             "with `levitune resume`."
         )
 
-    def _queue(self, write: Callable[[], None]) -> None:
+    def queue(self, write: Callable[[], object]) -> None:
         def unless_broken() -> None:
             # After one failure nothing more is written, so the journal never names a missing file.
             if self._error is None:

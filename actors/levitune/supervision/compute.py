@@ -37,6 +37,8 @@ class Compute:
 
     async def adopt(self, settings: dict[str, Any], *, final: bool = False) -> None:
         self._settings = settings
+        if INFERRER not in self._group.handles:  # a hold that has its calibration already
+            return
         both = [
             asyncio.create_task(self._do(role, lambda session: session.adopt(settings)))
             for role in (INFERRER, DESIGNER)

@@ -7,14 +7,16 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from levitune.base.errors import RunError
+from levitune.base.errors import InputError, RunError
 from levitune.bayes.stopping import Stop
+from levitune.levitation.holding.values import Change
 from levitune.protocol.calls import Calls, Failed, Unanswered
 from levitune.protocol.control import Action, Command, Status
 from levitune.protocol.keys import KeyPair
 from levitune.protocol.messages import Message, Peer
 from levitune.protocol.sockets import Client
 from levitune.records import layout
+from levitune.records.field import read_summary
 from levitune.records.opening import is_claimed
 from levitune.records.reader import Run
 
@@ -30,11 +32,16 @@ class ControlFile(Message):
     key: KeyPair
 
 
-async def control(path: Path, action: Action = "status") -> Status:
+async def control(path: Path, action: Action = "status", change: Change | None = None) -> Status:
     """Asking for the status works on any run. Other actions raise `RunError` unless it is live."""
     if is_claimed(path):
-        with suppress(FileNotFoundError, ValidationError, TimeoutError, Unanswered, Failed):
-            return await _ask(_read_control_file(path), Command(action=action))
+        command = Command(action=action, change=change.model_dump() if change else {})
+        try:
+            with suppress(FileNotFoundError, ValidationError, TimeoutError, Unanswered):
+                return await _ask(_read_control_file(path), command)
+        except Failed as refusal:
+            if change:
+                raise InputError(f"cannot adjust {path}: {refusal}") from None
     status = _from_journal(path)
     if action != "status":
         doubt = "" if status.output in (None, "off") else ". Check that the output is off."
@@ -81,4 +88,5 @@ def _from_journal(path: Path) -> Status:
         planned=planned,
         output=run.output,
         message=message,
+        hold=read_summary(run).model_dump(mode="json") if run.goal else None,
     )

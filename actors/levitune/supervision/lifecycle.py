@@ -1,7 +1,7 @@
 """One supervisor's time in charge of a run, from launching the actors to recording the end."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import AsyncExitStack, suppress
 from functools import partial
 from pathlib import Path
@@ -10,9 +10,12 @@ import zmq
 
 from levitune.actors.supervisor import Supervisor
 from levitune.base.errors import InputError, RunError
+from levitune.base.values import Value
 from levitune.bayes.progress import Result
 from levitune.bayes.stopping import Verdict
+from levitune.experiments.kind import ActorSpec
 from levitune.experiments.registry import Plan
+from levitune.protocol.codec import ProtocolError
 from levitune.protocol.control import Command, Status
 from levitune.records import events, layout
 from levitune.records.versions import versions
@@ -24,7 +27,7 @@ from levitune.supervision.compute import COMPUTE_ACTORS, Compute
 from levitune.supervision.control import ControlFile
 from levitune.supervision.repair import restore_tables
 
-_STOPPED = "stopped by the operator"
+STOPPED = "stopped by the operator"
 
 
 class StillOn(RunError):
@@ -32,8 +35,9 @@ class StillOn(RunError):
 
 
 class Lifecycle:
-    def __init__(self, plan: Plan, path: Path, on_written: Callable[[events.Event], None]) -> None:
-        self._path = path
+    def __init__(self, plan: Plan, path: Path, on_written: Callable[[Value], None]) -> None:
+        self._path, self._on_written = path, on_written
+        self.result: Result | None = None
         rig = plan.kind.actors(plan.seed, plan.simulation)
         self._writer = writer = Writer(path, on_written)
         self._output_before, self._left_on = writer.run.output, writer.run.may_be_on
@@ -42,7 +46,7 @@ class Lifecycle:
         self._group = ActorGroup(
             rig,
             path / layout.LOGS,
-            others=COMPUTE_ACTORS,
+            others=self._other_actors(plan),
             rules=settings.run,
             key=machine_key() if self._listen else None,
             record=writer.add,
@@ -50,7 +54,7 @@ class Lifecycle:
         )
         self._rig = Acquisition(plan.kind, self._group, writer)
 
-    async def run(self, stop: asyncio.Event) -> Result:
+    async def run(self, stop: asyncio.Event) -> None:
         """However it ends, the rig is made safe, the journal says so and the actors leave."""
         async with AsyncExitStack() as stack:
             stack.callback(self._writer.close)
@@ -60,16 +64,16 @@ class Lifecycle:
             self._compute = Compute(group, self._writer, self._rig.kind.settings.run)
             group.hub.on_command = partial(self._command, stop)
             try:
-                result = await self._work_until(stop)
+                reason = await self._work_until(stop)
             except Exception as error:
                 await self._end("failed", str(error) or type(error).__name__)
                 raise
-            if result is None:
-                return await self._stopped()
-            await self._end("finished", result.stopping.reason)
-            return result
+            await (self._stopped() if reason is None else self._end("finished", reason))
 
-    async def _work_until(self, stop: asyncio.Event) -> Result | None:
+    def _other_actors(self, plan: Plan) -> Sequence[ActorSpec]:
+        return COMPUTE_ACTORS
+
+    async def _work_until(self, stop: asyncio.Event) -> str | None:
         working = asyncio.create_task(self._work())
         stopping = asyncio.create_task(stop.wait())
         await asyncio.wait([working, stopping], return_when=asyncio.FIRST_COMPLETED)
@@ -82,11 +86,16 @@ class Lifecycle:
         await self._compute.remote.close()
         if working.cancelled():
             return None
-        self._writer.publish(result := working.result())
+        reason = working.result()
         await self._writer.flush()
-        return result
+        return reason
 
-    async def _work(self) -> Result:
+    async def _work(self) -> str:
+        """Returns why it is finished."""
+        await self._open()
+        return await self._experiment()
+
+    async def _open(self) -> None:
         hub = self._group.hub
         control = ControlFile(supervisor=hub.address, key=hub.control_key)
         self._writer.secret(layout.CONTROL, control.model_dump_json())
@@ -94,13 +103,17 @@ class Lifecycle:
             self._compute.remote.admit(Workers())
             self._writer.add(events.Noted(text=self._open_port(self._listen)))
         await self._settle()
+
+    async def _experiment(self) -> str:
         if self._left_on:  # switching off came first, so the tables have not been checked yet
             await asyncio.to_thread(restore_tables, self._writer, self._rig.kind)
             await self._writer.flush()
         settings = self._rig.kind.settings
         progress = self._writer.run.progress(settings.stop)
         supervisor = Supervisor(self._rig, self._compute, self._writer, progress)
-        return await supervisor.run(settings.run.max_failures)
+        self.result = await supervisor.run(settings.run.max_failures)
+        self._writer.publish(self.result)
+        return self.result.stopping.reason
 
     async def _settle(self) -> None:
         """Let the instruments narrow the settings, while the compute actors load their code."""
@@ -134,6 +147,8 @@ class Lifecycle:
                 self._rig.unpaused.clear()
             case "continue":
                 self._rig.unpaused.set()
+            case "adjust":
+                raise ProtocolError("it is no hold")
             case "stop":
                 self._rig.stage("stopping")
                 stop.set()
@@ -163,16 +178,16 @@ class Lifecycle:
         key = typed(machine_key().public)
         return f"enrolled machines may join with: levitune worker {address} --lab-key {key}"
 
-    async def _stopped(self) -> Result:
+    async def _stopped(self) -> None:
         with suppress(RunError):
             await self._writer.flush()
         if (result := self._writer.run.result()) is not None:
-            result = result.model_copy(update={"stopping": Verdict(stop=True, reason=_STOPPED)})
+            result = result.model_copy(update={"stopping": Verdict(stop=True, reason=STOPPED)})
             self._writer.publish(result)
-        await self._end("stopped", _STOPPED)
+        await self._end("stopped", STOPPED)
         if result is None:
-            raise RunError(f"the run was {_STOPPED} before its first experiment")
-        return result
+            raise RunError(f"the run was {STOPPED} before its first experiment")
+        self.result = result
 
     async def _end(self, outcome: events.Outcome, reason: str) -> None:
         output = self._group.output or self._output_before

@@ -9,19 +9,21 @@ import queue
 import shutil
 import signal
 import threading
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, InvalidStateError, ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
 from levitune.base.errors import InputError, RunError
+from levitune.base.values import Value
 from levitune.bayes.progress import Result
 from levitune.experiments.kind import Simulated
 from levitune.experiments.registry import Plan, amended, exactly, import_from, kind_of
 from levitune.protocol.sockets import run_loop
 from levitune.records import events, layout
+from levitune.records.field import FieldRow
 from levitune.records.opening import claimed, create_run, require_space, require_unused, space_for
 from levitune.records.reader import Run, read_result
 from levitune.records.settings_copy import require_unedited
@@ -50,6 +52,20 @@ def start_run(
     plan: Plan, path: Path, on_result: OnResult | None = None, on_note: OnNote | None = None
 ) -> Result:
     """Run to the end in a new directory. `on_result` hears of each cycle once it is on disk."""
+    result = start(plan, path, Caller(on_result, on_note))
+    assert result is not None
+    return result
+
+
+def start(
+    plan: Plan,
+    path: Path,
+    caller: "Caller",
+    lifecycle: type[Lifecycle] = Lifecycle,
+    entries: Sequence[events.Event] = (),
+    prepare: Callable[[], object] = lambda: None,
+) -> Result | None:
+    """The journal begins with `entries`, and `prepare` may add files to the new directory."""
     settings, existed = plan.kind.settings, path.exists()
     require_possible(plan, path)
     created = events.Created(
@@ -60,14 +76,15 @@ def start_run(
         folder=str(plan.folder or Path.cwd()),
         versions=versions(),
     )
-    create_run(path, created)
+    create_run(path, created, *entries)
     with claimed(path):
         try:
-            return _supervise(plan, path, _Listener(on_result, on_note))
+            prepare()
+            return _supervise(lifecycle, plan, path, caller)
         except (InputError, RunError) as error:
             run = Run(path)
             failed = run.ending is not None and run.ending.outcome == "failed"
-            if run.attempts or not failed or isinstance(error, SeeLog):
+            if run.has_data or not failed or isinstance(error, SeeLog):
                 raise
             refusal = error
     # Nothing was measured, so the same command should work once the cause is put right.
@@ -86,7 +103,20 @@ def resume_run(
     changes: Mapping[str, str] | None = None,
 ) -> Result:
     """Resume a run. `experiments` replaces its stopping rules; `changes` are by dotted key."""
-    run, say = Run(path), on_note or (lambda note: None)
+    if Run(path).goal:
+        raise InputError(f"{path} is a hold, whose calibration cannot be extended")
+    carry_on(path, Caller(on_result, on_note), Lifecycle, experiments, changes or {})
+    return Run(path).final_result()
+
+
+def carry_on(
+    path: Path,
+    caller: "Caller",
+    lifecycle: type[Lifecycle],
+    experiments: int | None,
+    changes: Mapping[str, str],
+) -> None:
+    run, say = Run(path), caller.on_note or (lambda note: None)
     with claimed(path):
         (path / layout.CONTROL).unlink(missing_ok=True)
         run.refresh()
@@ -97,17 +127,16 @@ def resume_run(
         if finished and experiments in (None, run.completed):
             require_unedited(run, run.settings)
         else:
-            plan = _plan_to_resume(run, experiments, changes or {})
+            plan = _plan_to_resume(run, experiments, changes)
             if run.versions["levitune"] != levitune_version():
                 say(f"the run began with levitune {run.versions['levitune']}; this is another")
             end_leftovers(run.processes)
             if not run.may_be_on:  # nothing more is measured if it cannot be analysed
                 require_tables(run, plan.kind, say)
             keep_unlisted_cycles(run)
-            _supervise(plan, path, _Listener(on_result, on_note))
+            _supervise(lifecycle, plan, path, caller)
         # Last, because it may take long, and a crash may have left the output on.
         repair(path, partial(kind_of, run.settings, path), say)
-        return Run(path).final_result()
 
 
 def _plan_to_resume(run: Run, experiments: int | None, changes: Mapping[str, str]) -> Plan:
@@ -124,12 +153,22 @@ def _plan_to_resume(run: Run, experiments: int | None, changes: Mapping[str, str
 
 
 @dataclass(frozen=True)
-class _Listener:
-    on_result: OnResult | None
-    on_note: OnNote | None
+class Caller:
+    """What the caller hears, in its own thread, and its way of stopping the run from any other."""
 
-    def tell(self, path: Path, event: events.Event) -> None:
+    on_result: OnResult | None = None
+    on_note: OnNote | None = None
+    on_field: Callable[[FieldRow], None] | None = None
+    stop: Future[None] = field(default_factory=Future)
+
+    def ask_to_stop(self) -> None:
+        with suppress(InvalidStateError):
+            self.stop.set_result(None)
+
+    def tell(self, path: Path, event: Value) -> None:
         match event:
+            case FieldRow() if self.on_field:
+                self.on_field(event)
             case events.Concluded(cycle=cycle) if self.on_result:
                 self.on_result(read_result(layout.cycle_folder(path, cycle)))
             case events.Failed(attempt=attempt, reason=reason) if self.on_note:
@@ -138,21 +177,22 @@ class _Listener:
                 self.on_note(text)
 
 
-def _supervise(plan: Plan, path: Path, listener: _Listener) -> Result:
-    written: queue.SimpleQueue[events.Event | None] = queue.SimpleQueue()
-    asked: Future[None] = Future()
+def _supervise(lifecycle: type[Lifecycle], plan: Plan, path: Path, caller: Caller) -> Result | None:
+    written: queue.SimpleQueue[Value | None] = queue.SimpleQueue()
     signals: list[int] = []
     ended = threading.Event()
 
-    async def supervise() -> Result:
+    async def supervise() -> Result | None:
         loop, stop = asyncio.get_running_loop(), asyncio.Event()
-        asked.add_done_callback(lambda _: loop.is_closed() or loop.call_soon_threadsafe(stop.set))
-        return await Lifecycle(plan, path, written.put).run(stop)
+        caller.stop.add_done_callback(
+            lambda _: loop.is_closed() or loop.call_soon_threadsafe(stop.set)
+        )
+        await (life := lifecycle(plan, path, written.put)).run(stop)
+        return life.result
 
     def ask_to_stop(number: int = 0) -> None:
         signals.append(number)
-        with suppress(InvalidStateError):
-            asked.set_result(None)
+        caller.ask_to_stop()
 
     with (
         termination_requests(ask_to_stop, ended, first=True),
@@ -163,7 +203,7 @@ def _supervise(plan: Plan, path: Path, listener: _Listener) -> Result:
         outcome.add_done_callback(lambda _: written.put(None))
         try:
             for event in _until_none(written):
-                listener.tell(path, event)
+                caller.tell(path, event)
         except BaseException:
             ask_to_stop()
             raise
@@ -172,7 +212,7 @@ def _supervise(plan: Plan, path: Path, listener: _Listener) -> Result:
     return outcome.result()
 
 
-def _until_none(written: queue.SimpleQueue[events.Event | None]) -> Iterator[events.Event]:
+def _until_none(written: queue.SimpleQueue[Value | None]) -> Iterator[Value]:
     while True:
         with suppress(queue.Empty):  # on Windows, only a wait that ends lets Ctrl-C through
             if (event := written.get(timeout=0.1)) is None:

@@ -7,8 +7,10 @@ if TYPE_CHECKING:
     from levitune.api.analysis import analyze
     from levitune.api.comparison import compare
     from levitune.api.explorer import Explorer
+    from levitune.api.holding import Hold, hold
     from levitune.api.orbits import fit_astrometry, fit_velocities
     from levitune.api.results import Results, load
+    from levitune.api.running import run, simulate
     from levitune.base.errors import InputError, RunError
     from levitune.bayes.contract import Unusable
     from levitune.bayes.stopping import Stop
@@ -25,6 +27,7 @@ if TYPE_CHECKING:
 __all__ = [
     "Distribution",
     "Explorer",
+    "Hold",
     "InputError",
     "LogNormal",
     "LogUniform",
@@ -40,13 +43,18 @@ __all__ = [
     "compare",
     "fit_astrometry",
     "fit_velocities",
+    "hold",
     "load",
+    "run",
+    "simulate",
 ]
 
 _HOMES = {
     "api.analysis": ("analyze",),
     "api.comparison": ("compare",),
     "api.explorer": ("Explorer",),
+    "api.holding": ("Hold", "hold"),
+    "api.running": ("run", "simulate"),
     "api.orbits": ("fit_astrometry", "fit_velocities"),
     "api.results": ("Results", "load"),
     "base.errors": ("InputError", "RunError"),

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from levitune.base.errors import InputError, RunError
-from levitune.cli.loop import RUNS
 from levitune.cli.options import Json
 
 if TYPE_CHECKING:
+    from levitune.levitation.holding.values import Change
     from levitune.protocol.control import Action, Status
 
 Which = Annotated[
@@ -25,8 +25,8 @@ _OUTPUT = {"on": "ON", "off": "off", "unconfirmed": "NOT CONFIRMED OFF. Check th
 
 def status(directory: Which = None, as_json: Json = False) -> None:
     """Show how a run is going, and whether its output is on."""
-    path = directory or _find_run()
-    _show(path, _ask(path, "status"), as_json)
+    path = directory or find_run()
+    show(path, ask(path, "status"), as_json)
 
 
 def pause(
@@ -35,37 +35,37 @@ def pause(
     as_json: Json = False,
 ) -> None:
     """Switch off and wait, once the experiment in hand is done."""
-    path = directory or _find_run()
-    _show(path, _ask(path, "continue" if carry_on else "pause"), as_json)
+    path = directory or find_run()
+    show(path, ask(path, "continue" if carry_on else "pause"), as_json)
 
 
 def stop(directory: Which = None, as_json: Json = False) -> None:
     """Switch the output off at once and end a run. It can be resumed."""
-    path = directory or _find_run()
+    path = directory or find_run()
     deadline = time.monotonic() + _STOP_WITHIN_S
     while True:
         with suppress(RunError):  # it may have ended already, or not have begun to listen
-            _ask(path, "stop")
-        state = _ask(path, "status")
+            ask(path, "stop")
+        state = ask(path, "status")
         if not (state.live or state.stage == "starting") or time.monotonic() > deadline:
             break
         time.sleep(0.1)
-    _show(path, state, as_json)
+    show(path, state, as_json)
     if state.output not in (None, "off"):
         raise RunError("THE OUTPUT MAY STILL BE ON. Switch it off by hand.")
     if state.live or state.stage in ("starting", "unresponsive"):
         raise RunError(f"{path} did not stop. Kill its levitune; the run can still be resumed.")
 
 
-def _ask(path: Path, action: "Action") -> "Status":
+def ask(path: Path, action: "Action", change: "Change | None" = None) -> "Status":
     from levitune.protocol.sockets import run_loop
     from levitune.supervision.control import control
 
-    return run_loop(control(path, action))
+    return run_loop(control(path, action, change))
 
 
-def _find_run() -> Path:
-    from levitune.records.opening import is_claimed
+def find_run() -> Path:
+    from levitune.records.opening import RUNS, is_claimed
     from levitune.records.reader import is_run
 
     runs = [path for path in sorted(RUNS.glob("*")) if is_run(path)]
@@ -77,13 +77,17 @@ def _find_run() -> Path:
     return (live or runs)[-1]
 
 
-def _show(path: Path, state: "Status", as_json: bool) -> None:
+def show(path: Path, state: "Status", as_json: bool) -> None:
     if as_json:
         print(state.model_dump_json(indent=2))
         return
-    pausing = ", and will pause after this experiment" * (state.paused and state.stage != "paused")
+    when = "in a moment" if state.hold and state.hold["field"] else "after this experiment"
+    pausing = f", and will pause {when}" * (state.paused and state.stage != "paused")
     lines = [f"{path}: {state.message or state.stage}{pausing}"]
-    lines.append(f"Experiments: {state.completed} of at most {state.planned}")
+    if state.hold and state.hold["field"]:
+        lines += _hold_lines(state)
+    else:
+        lines.append(f"Experiments: {state.completed} of at most {state.planned}")
     if state.output:
         lines.append(f"Output: {_OUTPUT[state.output]}")
     if state.live:
@@ -95,4 +99,16 @@ def _show(path: Path, state: "Status", as_json: bool) -> None:
         lines.append(f"  {actor.role:<10} {actor.condition}{restarts}")
     if state.paused:
         lines.append(f"To go on: levitune pause {path} --continue")
-    print("\n".join(lines))
+    from levitune.cli.output import Printer
+
+    Printer().write("\n".join(lines))
+
+
+def _hold_lines(state: "Status") -> list[str]:
+    from levitune.figures.hold_wording import tiles
+    from levitune.records.field import HoldSummary
+
+    summary = HoldSummary.model_validate(state.hold)
+    shown = tiles(summary, summary.field if state.live else None)
+    lines = [f"{title}: {value}, {remark}" for title, value, remark in shown]
+    return lines + [f"Warning: {text}" for text in summary.warnings]

@@ -1,12 +1,10 @@
 """What simulate, run and resume share: options, the live page, progress and the summary."""
 
 import sys
-import time
-from collections.abc import Callable
-from contextlib import nullcontext, redirect_stdout
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext, redirect_stdout
 from dataclasses import dataclass
 from functools import partial
-from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -16,6 +14,7 @@ from levitune.base.errors import RunError
 
 if TYPE_CHECKING:
     from levitune.bayes.progress import Result
+    from levitune.cli.output import Printer
     from levitune.experiments.registry import Plan
     from levitune.supervision.run import OnNote, OnResult
 
@@ -38,8 +37,6 @@ Port = Annotated[
 ]
 RunDirectory = Annotated[Path, typer.Argument(metavar="DIR", help="The run directory.")]
 
-RUNS = Path("runs")
-
 
 @dataclass(frozen=True)
 class Showing:
@@ -51,9 +48,10 @@ class Showing:
         self, read_plan: "Callable[[], Plan]", out: Path | None, earlier: Path | None
     ) -> None:
         from levitune.api.earlier import starting_from
+        from levitune.records.opening import dated_directory
         from levitune.supervision.run import require_possible, start_run
 
-        path = out or _dated_directory()
+        path = out or dated_directory()
         with redirect_stdout(sys.stderr):  # a user's module may print as it is imported
             require_possible(plan := starting_from(read_plan(), earlier), path)
         verb = "Simulating" if plan.simulation else "Running"
@@ -62,21 +60,11 @@ class Showing:
 
     def watch(self, path: Path, go: "Callable[[OnResult, OnNote], Result]", heading: str) -> None:
         """Show a run as `go` carries it out."""
-        from levitune.cli.output import Printer
         from levitune.records.files import Damaged
-        from levitune.records.reader import Run, is_run
-        from levitune.web.launch import live_page
 
-        printer = Printer(self.as_json)
-        with live_page(path, port=self.port) if self.page else nullcontext() as address:
-            printer.say(heading + (f"\nLive page: {address}" if address else ""))
-            try:
-                with redirect_stdout(sys.stderr) if self.as_json else nullcontext():
-                    result = go(printer.progress, lambda note: printer.say(f"     Note: {note}"))
-            except (KeyboardInterrupt, RunError):
-                if is_run(path) and Run(path).attempts:
-                    printer.say(f"The data so far are kept. Carry on with: levitune resume {path}")
-                raise
+        with self.shown(path, heading) as printer:
+            with self.carrying_out(path, printer):
+                result = go(printer.progress, printer.note)
             printer.final(result)
 
             from levitune.figures.summary import save_summary
@@ -87,8 +75,24 @@ class Showing:
                 figure = f"There is no figure. {damage}"
             printer.say(f"{figure} Full report: levitune report {path}")
 
+    @contextmanager
+    def shown(self, path: Path, heading: str) -> "Iterator[Printer]":
+        from levitune.cli.output import Printer
+        from levitune.web.launch import live_page
 
-def _dated_directory() -> Path:
-    stamp = time.strftime("%Y%m%d-%H%M%S")
-    names = (RUNS / (f"{stamp}-{n}" if n > 1 else stamp) for n in count(1))
-    return next(path for path in names if not path.exists())
+        printer = Printer(self.as_json)
+        with live_page(path, port=self.port) if self.page else nullcontext() as address:
+            printer.say(heading + (f"\nLive page: {address}" if address else ""))
+            yield printer
+
+    @contextmanager
+    def carrying_out(self, path: Path, printer: "Printer") -> Iterator[None]:
+        from levitune.records.reader import Run, is_run
+
+        try:
+            with redirect_stdout(sys.stderr) if self.as_json else nullcontext():
+                yield
+        except (KeyboardInterrupt, RunError):
+            if is_run(path) and Run(path).has_data:
+                printer.say(f"The data so far are kept. Carry on with: levitune resume {path}")
+            raise

@@ -21,6 +21,8 @@ _COMMANDS = {
     "doctor": "doctor",
     "calibrate": "calibrate",
     "run": "run",
+    "hold": "hold",
+    "adjust": "hold",
     "resume": "resume",
     "status": "control",
     "pause": "control",

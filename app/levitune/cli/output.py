@@ -30,6 +30,9 @@ class Printer:
         """A line about the work, on standard error."""
         _write(self._err, text)
 
+    def note(self, text: str) -> None:
+        self.say(f"     Note: {text}")
+
     def write(self, text: str) -> None:
         """A line of the result."""
         _write(self._out, text)

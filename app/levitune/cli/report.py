@@ -52,7 +52,8 @@ def report(
         warn(damage)
     print(f"Wrote {out}")
     if export is not None:
-        if data.scene is None:
+        if data.scene is None and data.hold is None:
             raise InputError(f"the run in {directory} has no posterior, so nothing to export")
-        files = exports.export(data.scene, export, formats or [Format.PDF], warn)
+        hold = data.hold.table if data.hold else None
+        files = exports.export(data.scene, export, formats or [Format.PDF], warn, hold)
         print(f"Wrote {len(files)} figures and tables in {export}")

@@ -28,12 +28,13 @@ def resume(
     port: Port = 0,
     as_json: Json = False,
 ) -> None:
-    """Carry on a run that was interrupted or stopped."""
+    """Carry on a run or a hold that was interrupted or stopped."""
     from levitune.records.opening import claimed
     from levitune.records.reader import Run
     from levitune.supervision.run import resume_run
 
-    done = Run(directory).completed
+    run = Run(directory)
+    done = run.completed
     with claimed(directory):
         heading = f"Resuming {directory} after {done} experiment{'s' * (done != 1)}"
     changes = {}
@@ -42,5 +43,13 @@ def resume(
         if not equals:
             raise InputError(f"--set takes KEY=VALUE, not {text!r}")
         changes[key.strip()] = value.strip()
+    showing = Showing(as_json, page, port)
+    if run.goal and experiments is None:
+        from levitune.cli.hold_output import watch_hold
+        from levitune.supervision.holding.run import resume_hold
+
+        heading = f"Resuming the hold in {directory}. Ctrl-C stops it safely."
+        watch_hold(showing, directory, partial(resume_hold, directory, changes=changes), heading)
+        return
     go = partial(resume_run, directory, experiments=experiments, changes=changes)
-    Showing(as_json, page, port).watch(directory, go, heading)
+    showing.watch(directory, go, heading)

@@ -4,8 +4,11 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 
+import pandas as pd
+
 from levitune.base.errors import InputError
-from levitune.figures import catalogue
+from levitune.figures import catalogue, hold_wording
+from levitune.figures.hold import render_field
 from levitune.figures.scene import Scene
 from levitune.figures.style import FORMATS
 from levitune.inputs.csv_file import csv_text
@@ -18,20 +21,30 @@ _PRINT_DPI = 300
 
 
 def export(
-    scene: Scene,
+    scene: Scene | None,
     directory: Path,
     formats: Sequence[str] = ("pdf",),
     say: Callable[[str], None] = lambda text: None,
+    hold: pd.DataFrame | None = None,
 ) -> list[Path]:
     """Replaces the whole of an earlier export, and nothing else. `say` hears what is left out."""
     for unknown in set(formats) - set(FORMATS):
         raise InputError(f"figures cannot be exported as '{unknown}'; choose svg, pdf or png")
-    plots = catalogue.plots(scene)
+    figures: list[tuple[str, str, str, Callable[..., bytes]]] = []
+    found: dict[str, Table] = {}
+    if scene is not None:
+        plots, found = catalogue.plots(scene), tables(scene)
+        figures = [(p.name, p.title, p.caption, partial(catalogue.render, p, scene)) for p in plots]
+    if hold is not None:
+        figures.append(
+            ("hold", hold_wording.TITLE, hold_wording.CAPTION, partial(render_field, hold))
+        )
+        found["hold"] = lambda: hold
     makers = {
-        f"{plot.name}.{ending}": partial(catalogue.render, plot, scene, ending, dpi=_PRINT_DPI)
-        for plot in plots
+        f"{name}.{ending}": partial(render, ending, dpi=_PRINT_DPI)
+        for name, _, _, render in figures
         for ending in formats
-    } | {f"{name}.csv": partial(_encoded, table) for name, table in tables(scene).items()}
+    } | {f"{name}.csv": partial(_encoded, table) for name, table in found.items()}
     for name in (*makers, _CAPTIONS):
         require_replaceable(directory / name)
 
@@ -41,7 +54,7 @@ def export(
             contents[name] = make()
         except Damaged as damage:
             say(f"{name} is left out. {damage}")
-    captions = "\n".join(f"{plot.name}: {plot.title}. {plot.caption}\n" for plot in plots)
+    captions = "\n".join(f"{name}: {title}. {caption}\n" for name, title, caption, _ in figures)
     try:
         directory.mkdir(parents=True, exist_ok=True)
         remove_written(directory, ["export"])

@@ -11,6 +11,8 @@ from pathlib import Path
 
 import psutil
 
+HOLD = -1
+"""In place of a step, for the record of a hold."""
 _NICENESS = 10
 
 
@@ -20,6 +22,7 @@ def main(directory: Path) -> None:
     answers, sys.stdout = sys.stdout.buffer, sys.stderr
 
     from levitune.figures import catalogue
+    from levitune.figures.hold import field_table, render_field
     from levitune.figures.recorded import scene_of
     from levitune.figures.scene import Plot, Scene
     from levitune.records.reader import Run
@@ -34,6 +37,8 @@ def main(directory: Path) -> None:
 
     def answer(line: str) -> bytes:
         step, revision, name, *how = json.loads(line)
+        if step == HOLD:
+            return render_field(field_table(directory), *how)
         scene, plots = prepared(step, revision)
         if name:
             return catalogue.render(plots[name], scene, *how)

@@ -8,6 +8,7 @@ from typing import Any
 
 from levitune.base.errors import InputError
 from levitune.figures import catalogue
+from levitune.figures.hold import render_field
 from levitune.figures.scene import Scene
 from levitune.inputs.csv_file import csv_text
 from levitune.records.files import Damaged
@@ -53,11 +54,17 @@ def report_html(data: ReportData) -> str:
             for name, table in tables(scene).items()
             if name in _EMBEDDED_TABLES
         }
+    field_figure = field_table = ""
+    if data.hold:
+        field_figure = _data_address("image/svg+xml", render_field(data.hold.table, "svg"))
+        field_table = _data_address("text/csv", csv_text(data.hold.table).encode())
     static = Path(__file__).with_name("static")
     return templates.get_template("report.html").render(
         data=data,
         result=data.result,
         undrawn=undrawn,
+        field_figure=field_figure,
+        field_table=field_table,
         figures=figures,
         downloads=downloads,
         flatten=_flatten,

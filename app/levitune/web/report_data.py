@@ -6,14 +6,24 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
 from levitune.bayes.progress import Result
+from levitune.figures.hold import field_table
 from levitune.figures.recorded import scene_of
 from levitune.figures.saved import Index, load_analysis
 from levitune.figures.scene import Scene
 from levitune.figures.wording import kind_title, sentence
 from levitune.records.damage import describe, find_damage
+from levitune.records.field import HoldSummary, read_summary
 from levitune.records.files import Damaged
 from levitune.records.reader import Run, is_run
+
+
+@dataclass(frozen=True)
+class HoldData:
+    summary: HoldSummary
+    table: pd.DataFrame
 
 
 @dataclass(frozen=True)
@@ -33,6 +43,7 @@ class ReportData:
     instruments: Mapping[str, Any] = field(default_factory=dict)
     simulation: Mapping[str, Any] | None = None
     events: list[tuple[str, str]] = field(default_factory=list)
+    hold: HoldData | None = None
 
     @property
     def title(self) -> str:
@@ -76,7 +87,9 @@ def _of_run(run: Run) -> ReportData:
             alarms.append("The output could not be confirmed off when the run ended.")
     events = [(f.at, f"Attempt {f.attempt} failed: {f.reason}") for f in run.failures]
     events += [(note.at, sentence(note.text)) for note in run.notes]
+    table = field_table(run.path)
     return ReportData(
+        hold=HoldData(read_summary(run), table) if run.goal and len(table) else None,
         sample=run.sample or "",
         kind=run.experiment,
         result=run.result(),

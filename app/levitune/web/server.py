@@ -6,6 +6,7 @@ State and commands share a WebSocket, so a stop never queues behind a browser's 
 import asyncio
 import socket
 import time
+from collections.abc import Mapping
 from concurrent.futures import Future
 from contextlib import suppress
 from pathlib import Path
@@ -14,12 +15,14 @@ from typing import Any
 from aiohttp import WSMsgType, web
 
 from levitune.base.errors import RunError
+from levitune.records import layout
 from levitune.records.reader import Run, is_run
 from levitune.supervision.control import control
 from levitune.web.guard import add_headers, guard
 from levitune.web.launch import LINGER_S
 from levitune.web.render_client import NotDrawn, RenderClient
-from levitune.web.status import describe, revision
+from levitune.web.render_worker import HOLD
+from levitune.web.status import describe, record_revision, revision
 from levitune.web.templating import templates
 
 _POLL_S = 0.25
@@ -53,6 +56,8 @@ class Page:
                 web.get(f"{step}/findings", self.findings),
                 web.get(f"{step}/figures", self.figure),
                 web.get(f"{step}/{{theme:light|dark|export}}/{figure}", self.figure),
+                web.get(f"/{token}/hold/view.png", self.view),
+                web.get(f"/{token}/hold/{{theme:light|dark|export}}/{figure}", self.field),
                 web.static(f"/{token}/static", Path(__file__).with_name("static")),
             ]
         )
@@ -70,6 +75,19 @@ class Page:
         """One figure or, with none named, the list of them."""
         step, asked = self._step(request), request.match_info
         version = revision(self._run) if step == self._run.completed else 0
+        return await self._drawn(step, version, asked)
+
+    async def field(self, request: web.Request) -> web.Response:
+        return await self._drawn(HOLD, record_revision(self._run), request.match_info)
+
+    async def view(self, request: web.Request) -> web.Response:
+        try:
+            picture = await asyncio.to_thread((self._directory / layout.VIEW).read_bytes)
+        except OSError:
+            raise web.HTTPNoContent from None
+        return web.Response(body=picture, content_type=_TYPES["png"])
+
+    async def _drawn(self, step: int, version: int, asked: Mapping[str, str]) -> web.Response:
         theme, file_format = asked.get("theme", ""), asked.get("format", "")
         how = ("light", _EXPORT_DPI) if theme == "export" else (theme, _SCREEN_DPI)
         try:

@@ -1,12 +1,15 @@
 """The state of a run, as the page shows it."""
 
+import math
 import time
 from typing import Any
 
+from levitune.figures import hold_wording
 from levitune.figures.quantities import quantity
 from levitune.figures.recorded import standing_failure
 from levitune.figures.wording import sentence
-from levitune.records.layout import PREVIEW, attempt_folder
+from levitune.records.field import HoldSummary, read_summary
+from levitune.records.layout import FIELD, PREVIEW, attempt_folder
 from levitune.records.reader import Run
 from levitune.supervision.control import Status
 
@@ -21,7 +24,8 @@ def describe(status: Status | None, run: Run, ended: bool, since: float = 0.0) -
     """`status` is None if the supervisor did not answer. Failures before `since` are old news."""
     common: dict[str, Any] = {"cycles": run.cycles, "revision": revision(run), "ended": ended}
     if ended:
-        return common | _ended(run)
+        hold = _hold(read_summary(run), run, live=False) if run.goal else None
+        return common | _ended(run) | {"hold": hold}
     if status is None or not status.live:
         starting = status is not None and status.stage != "unresponsive"
         return common | {
@@ -34,7 +38,7 @@ def describe(status: Status | None, run: Run, ended: bool, since: float = 0.0) -
     failure = standing_failure(run)
     if failure and failure.at >= since and phase != "stopping":
         common["failure"] = f"Attempt {failure.attempt} does not count. {sentence(failure.reason)}"
-    return common | {
+    state = common | {
         "phase": phase,
         "headline": _headline(status, phase),
         "detail": status.message or _progress(status),
@@ -42,6 +46,33 @@ def describe(status: Status | None, run: Run, ended: bool, since: float = 0.0) -
         "output": _live_output(status),
         "actors": [[a.role, a.condition, a.restarts] for a in status.actors],
     }
+    if status.hold and (summary := HoldSummary.model_validate(status.hold)).field:
+        state["hold"], state["detail"] = (
+            _hold(summary, run, live=True),
+            hold_wording.held_for(summary),
+        )
+        state["progress"] = summary.held_s / (summary.goal.duration_s or math.inf)
+        if phase != "stopping":
+            state["headline"] = hold_wording.STATES[summary.field.state]
+    return state
+
+
+def _hold(summary: HoldSummary, run: Run, live: bool) -> dict[str, Any] | None:
+    if summary.field is None:
+        return None
+    return {
+        "tiles": hold_wording.tiles(summary, summary.field if live else None),
+        "warnings": [f"{sentence(text)}." for text in summary.warnings],
+        "video": summary.goal.frequency_hz is not None,
+        "calibrates": run.cycles > 0,
+        "revision": record_revision(run),
+    }
+
+
+def record_revision(run: Run) -> int:
+    """Changes with each row of a hold's record."""
+    path = run.path / FIELD
+    return path.stat().st_size if path.exists() else 0
 
 
 def revision(run: Run) -> int:

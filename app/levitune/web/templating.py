@@ -2,7 +2,7 @@
 
 import jinja2
 
-from levitune.figures import wording
+from levitune.figures import hold_wording, wording
 from levitune.figures.quantities import rounded
 
 templates = jinja2.Environment(
@@ -14,6 +14,9 @@ templates = jinja2.Environment(
 )
 templates.globals.update(
     rounded=rounded,
+    hold_tiles=hold_wording.tiles,
+    field_title=hold_wording.TITLE,
+    field_caption=hold_wording.CAPTION,
     columns=wording.columns,
     doubt=wording.doubt,
     kind_title=wording.kind_title,

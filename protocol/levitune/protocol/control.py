@@ -2,11 +2,11 @@
 
 from typing import Literal
 
-from pydantic import Field
+from pydantic import Field, JsonValue
 
 from levitune.protocol.messages import Message, Output, Request, State
 
-Action = Literal["status", "pause", "continue", "stop"]
+Action = Literal["status", "pause", "continue", "stop", "adjust"]
 Condition = Literal["starting", "ready", "busy", "silent", "restarting", "stopped"]
 
 
@@ -31,8 +31,12 @@ class Status(Message):
     computing: Literal["local", "remote"] = "local"
     actors: list[Health] = Field(default_factory=list)
     message: str = ""
+    hold: dict[str, JsonValue] | None = None
+    """If the run is a hold: its goal, its totals and the present field."""
 
 
 class Command(Request[Status]):
     timeout_s = 3.0
     action: Action
+    change: dict[str, JsonValue] = Field(default_factory=dict)
+    """For ``adjust``."""

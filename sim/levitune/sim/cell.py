@@ -127,12 +127,15 @@ class Cell:
 
     def wait(self, duration_s: float, frequency_hz: float = 0.0) -> None:
         """Let any length of time pass at this frequency, or at zero with the output off."""
-        unfollowed_s = max(duration_s - _SETTLING_S, 0.0)
-        for step_s in _steps_s(unfollowed_s):
+        self.skip(skipped_s := max(duration_s - _SETTLING_S, 0.0), frequency_hz)
+        for step_s in _steps_s(duration_s - skipped_s):
+            self.drive(np.array([step_s]), np.array([frequency_hz]))
+
+    def skip(self, duration_s: float, frequency_hz: float) -> None:
+        """The same at far less cost, but that the tracers' depths stay as they are."""
+        for step_s in _steps_s(duration_s):
             self._warm(np.array([step_s]), np.array([frequency_hz]))
             self.drift(np.array([step_s]))
-        for step_s in _steps_s(duration_s - unfollowed_s):
-            self.drive(np.array([step_s]), np.array([frequency_hz]))
 
     def _rates_per_s(self, undrifted_hz: Floats) -> Floats:
         typical = self._typical_per_s(undrifted_hz)

@@ -7,6 +7,7 @@ from pydantic import NonNegativeInt
 
 from levitune.actors.base import Actor, handles
 from levitune.base.values import Value
+from levitune.experiments.levitation.hold_messages import ReadTemperature, Temperature
 from levitune.experiments.levitation.simulated_rig import BeginExperiment
 from levitune.instruments.interfaces import CameraInfo
 from levitune.protocol.messages import Done
@@ -68,6 +69,10 @@ class RigActor(Actor[RigConfig]):
             return self._rig.now_s
 
         return RigTime(time_s=await self.blocking(apply))
+
+    @handles(ReadTemperature)
+    async def read_temperature(self, request: ReadTemperature) -> Temperature:
+        return Temperature(kelvins=await self.blocking(self._rig.read_thermometer_k))
 
     @handles(AdvanceTo)
     async def advance(self, request: AdvanceTo) -> RigTime:

@@ -24,9 +24,9 @@ TEXTBOOK: dict[str, Any] = {
     "sinking_error": 0.0,
     "streaming_um": 0.0,
     "wall_drag": False,
-    "per_kelvin": dict.fromkeys(("energy", "half_width", "viscosity", "force", "node_um"), 0.0),
 }
 """Every departure from one Lorentzian with a fixed node, switched off."""
+_WARMING_ONLY_SHIFTS = dict.fromkeys(("energy", "half_width", "viscosity", "force", "node_um"), 0.0)
 
 
 class Peak(Value):
@@ -165,7 +165,7 @@ class Simulation(Peak):
     @classmethod
     def _textbook_defaults(cls, data: Any) -> Any:
         textbook = isinstance(data, dict) and data.get("cell") == "textbook"
-        return TEXTBOOK | data if textbook else data
+        return TEXTBOOK | {"per_kelvin": _WARMING_ONLY_SHIFTS} | data if textbook else data
 
     def reported(self, setting: Mapping[str, float]) -> dict[str, float]:
         """What the analysis is told of an experiment's setting."""

@@ -9,6 +9,7 @@ from levitune.sim.render import Image
 from levitune.sim.settings import Simulation
 
 _LONG_WAIT_S = 60.0
+_THERMOMETER_SEES, _THERMOMETER_NOISE_K = 0.8, 0.02  # it sits on the lid, and not in the water
 
 
 class VirtualRig:
@@ -19,6 +20,7 @@ class VirtualRig:
         self.cell = Cell(simulation, seed)
         self._microscope = Microscope(self.cell)
         self._sensor_rng = self.cell.stream("sensor")
+        self._thermometer_rng = self.cell.stream("thermometer")
         self._frequency_hz = 0.0
         self._field_from_s = np.inf
         self._holding = False
@@ -52,6 +54,10 @@ class VirtualRig:
             self._field_from_s = np.inf
         elif not self.output_on:
             self._field_from_s = self.now_s + self.cell.draw_onset_s()
+
+    def read_thermometer_k(self) -> float:
+        seen_k = self.simulation.temperature_k + _THERMOMETER_SEES * self.cell.warming_k
+        return float(self._thermometer_rng.normal(seen_k, _THERMOMETER_NOISE_K))
 
     def advance_to(self, time_s: float) -> None:
         if time_s > self.now_s + _LONG_WAIT_S:

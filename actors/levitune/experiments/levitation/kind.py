@@ -23,6 +23,7 @@ from levitune.experiments.settings import RunSettings
 from levitune.instruments import messages as ask
 from levitune.instruments.settings import CameraSettings, GeneratorSettings
 from levitune.levitation.conditions import CLOCK
+from levitune.levitation.holding.values import HoldSettings
 from levitune.levitation.pace import FALL_RATE_HZ
 from levitune.levitation.settings import CellSettings
 from levitune.records import layout
@@ -41,6 +42,7 @@ class LevitationSettings(RunSettings, CellSettings):
     tracking: Tracking = Tracking()
     generator: GeneratorSettings | None = None
     camera: CameraSettings | None = None
+    hold: HoldSettings = HoldSettings()
     frame_bytes: int = Field(default=512 * 512, ge=1)
     """For the check of disk space. A run fills it in from its camera."""
 
@@ -75,6 +77,13 @@ class LevitationSettings(RunSettings, CellSettings):
     @property
     def reference_vpp(self) -> float | None:
         return self.generator.amplitude_vpp if self.generator else None
+
+    def generator_in_use(self, simulated: bool) -> GeneratorSettings:
+        """Whatever hardware the settings name, a simulation leaves it alone."""
+        if not simulated:
+            return self.require_generator()
+        harmless = {"driver": GENERATOR_DRIVER, "lift_s": 0.0}
+        return (self.generator or _SIMULATED_GENERATOR).model_copy(update=harmless)
 
     def require_generator(self) -> GeneratorSettings:
         if self.generator is None:
@@ -122,6 +131,8 @@ class Levitation(Kind[LevitationSettings]):
         "generator.timeout_s",
         "camera.serial",
         "camera.timeout_s",
+        "hold.thermometer",
+        "hold.frames_mb",
     )
     raw_files = (layout.FRAMES, layout.FRAME_TIMES)
 
@@ -131,14 +142,10 @@ class Levitation(Kind[LevitationSettings]):
         return cell_science(self.settings)
 
     def actors(self, seed: int, simulation: Simulated | None) -> list[ActorSpec]:
+        generator = self.settings.generator_in_use(simulated=simulation is not None)
         if simulation is None:
-            generator, camera = self.settings.require_generator(), self.settings.require_camera()
-            rig = []
+            camera, rig = self.settings.require_camera(), []
         else:
-            # Whatever hardware the settings name, a simulation leaves it alone.
-            generator = (self.settings.generator or _SIMULATED_GENERATOR).model_copy(
-                update={"driver": GENERATOR_DRIVER, "lift_s": 0.0}
-            )
             camera = CameraSettings(driver=CAMERA_DRIVER)
             rig = [
                 rig_spec(seed, simulation, self.settings.search.band_hz, generator.amplitude_vpp)

@@ -42,7 +42,10 @@ async def hold_release_probe(
     max_on_s: float,
     stage: Callable[[str], object] = lambda name: None,
 ) -> Acquired:
-    """One experiment. It ends holding again, unless there are no probe frames: then it ends off."""
+    """One experiment. It ends holding again, unless there are no probe frames: then it ends off.
+
+    With a hold of no length, the output must be on already.
+    """
     hold_hz, frames = hold_frequencies_hz(setting), int(setting["frames"])
     rate_hz, release_s = setting["frame_rate_hz"], setting["release_s"]
     probe_vpp = setting.get("amplitude_vpp")
@@ -50,8 +53,11 @@ async def hold_release_probe(
 
     stage("hold")
     await call("tracker", ask.StartTracking(tracking=tracking))
-    hold = ask.Hold(frequencies_hz=hold_hz, duration_s=setting["hold_s"], amplitude_vpp=hold_vpp)
-    await call("generator", hold, max_on_s + _MARGIN_S)
+    if setting["hold_s"]:
+        hold = ask.Hold(
+            frequencies_hz=hold_hz, duration_s=setting["hold_s"], amplitude_vpp=hold_vpp
+        )
+        await call("generator", hold, max_on_s + _MARGIN_S)
     await call("camera", ask.StartFilming(frame_rate_hz=rate_hz))
 
     stage("release")

@@ -11,6 +11,7 @@ from levitune.levitation.pace import HOLD_STEP_S
 from levitune.protocol.messages import Output
 
 UNCONFIRMED = "THE OUTPUT MAY STILL BE ON: switch the generator off by hand"
+LEASE_S = 10.0
 _WATCH_S = 0.1
 _VERIFY_S = 0.2
 _REST_S = 1.0
@@ -42,6 +43,11 @@ class Drive:
         self._released = False
         self._verified_s = -float("inf")
         self._fault = ""
+        self._lease_ends_s: float | None = None
+
+    @property
+    def adjustable(self) -> bool:
+        return isinstance(self._generator, SetsAmplitude)
 
     def start(self) -> str:
         """Connect, switch off whatever was left on, and set up. Returns the instrument's name."""
@@ -56,7 +62,11 @@ class Drive:
         return name
 
     def hold(
-        self, frequencies_hz: Sequence[float], duration_s: float, amplitude_vpp: float | None = None
+        self,
+        frequencies_hz: Sequence[float],
+        duration_s: float,
+        amplitude_vpp: float | None = None,
+        longest_lift_s: float | None = None,
     ) -> float:
         """Drive these frequencies in turn for this long, and stay on. Returns the time held.
 
@@ -64,6 +74,7 @@ class Drive:
         further to rise, so the hold lasts `lift_s` at least.
         """
         with self._off_on_error():
+            self._lease_ends_s = None
             limit_s = _HOLD_SHARE * self._settings.max_on_s
             if duration_s > limit_s:
                 raise InstrumentError(
@@ -80,7 +91,10 @@ class Drive:
                     self._wait(self._off_since_s + _REST_S)
                 self._begin_hold(frequencies_hz)
                 self._held_since_s = self._switch_on()[1]
-                duration_s = max(duration_s, min(self._settings.lift_s, limit_s))
+                lift_s = min(
+                    self._settings.lift_s, limit_s if longest_lift_s is None else longest_lift_s
+                )
+                duration_s = max(duration_s, min(lift_s, limit_s))
             return self._wait(self._held_since_s + duration_s) - self._held_since_s
 
     def hold_again(
@@ -114,6 +128,29 @@ class Drive:
             if not self._released:
                 raise InstrumentError(self._fault or "a probe must follow a release")
             return self._switch_on()
+
+    def renew(
+        self, frequencies_hz: Sequence[float], amplitude_vpp: float | None, wait_s: float
+    ) -> float:
+        """Keep an output on for one more lease, whatever its on-time. This never switches it on.
+
+        Without frequencies the drive stays as it is. Returns the time, after a wait of at most half
+        the lease.
+        """
+        with self._off_on_error():
+            clock, lease_s = self._generator.clock, min(LEASE_S, self._settings.max_on_s)
+            if self._released and not frequencies_hz:
+                return clock.now_s()
+            if self.output != "on" or (self._overdue() and not clock.virtual):
+                raise InstrumentError(self._fault or "the hold's lease ran out")
+            self._lease_ends_s = (now_s := clock.now_s()) + lease_s
+            if frequencies_hz:
+                self._set_amplitude(amplitude_vpp)
+            if frequencies_hz and frequencies_hz != self._hold:
+                self._begin_hold(frequencies_hz)
+            if clock.virtual and len(self._hold) <= 1:
+                return clock.wait_until(now_s + wait_s)
+            return self._wait(now_s + min(wait_s, lease_s / 2))
 
     def tend(self) -> None:
         """Between commands: step a hold, read back, end an overlong on-time, retry a failed off."""
@@ -170,6 +207,7 @@ class Drive:
 
     def _switch_off(self) -> None:
         was_on, self._hold, self._released = self.output == "on", (), False
+        self._lease_ends_s = None
         try:
             self._generator.switch(False)
         except BaseException:
@@ -234,7 +272,8 @@ class Drive:
 
     def _verify(self, everything: bool) -> None:
         if isinstance(self._generator, Verifies):
-            self._check_amplitude(self._generator.verify(everything))
+            self.amplitude_vpp = self._generator.verify(everything)
+            self._check_amplitude(self.amplitude_vpp)
             self._verified_s = self._generator.clock.now_s()
 
     def _check_amplitude(self, amplitude_vpp: float) -> None:
@@ -256,6 +295,8 @@ class Drive:
             raise InstrumentError("the generator was told to stop")
 
     def _overdue(self) -> bool:
+        if self._lease_ends_s is not None:
+            return self._generator.clock.now_s() >= self._lease_ends_s
         return self._generator.clock.now_s() - self._on_since_s >= self._settings.max_on_s
 
     def _is_holding(self, frequencies_hz: Sequence[float]) -> bool:

@@ -1,6 +1,7 @@
 // The link to the run, and everything on the page that must never be out of date.
 
 import { Gallery } from "./gallery.js";
+import { holdIsBusy, showHold } from "./hold.js";
 
 const SILENCE_MS = 3000;
 const RETRY_MS = 1000;
@@ -46,6 +47,7 @@ function receive(message) {
 }
 
 function lose() {
+  showHold(null);
   const output = { state: "unknown", text: "Output unknown", note: "no link to the run" };
   showState({
     phase: "lost",
@@ -95,6 +97,7 @@ function showActors(actors) {
 }
 
 function showStep() {
+  showHold(state.hold, root.dataset.theme, state.ended, leaveIfDone);
   const last = state.cycles - 1;
   const step = pinned ?? last;
   $("stepper").disabled = last < 1;
@@ -110,7 +113,7 @@ function showStep() {
 
 // The command waits for this page to take its last figures, so let go as soon as it has them.
 function leaveIfDone() {
-  if (state.ended && !gallery.busy) link.close();
+  if (state.ended && !gallery.busy && !holdIsBusy()) link.close();
 }
 
 // Rewriting the same text would drop a selection, and make screen readers repeat it.
