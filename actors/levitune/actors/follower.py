@@ -1,5 +1,6 @@
 """The follower: the mathematics of a hold. Each request brings all that its answer depends on."""
 
+from numpy.linalg import LinAlgError
 from pydantic import JsonValue
 
 from levitune.actors.base import Actor, handles
@@ -65,7 +66,7 @@ class Follower(Actor[Value]):
                     known = self._summaries.get(observation.elapsed_s)
                     recent[observation.elapsed_s] = known or holder.summarise(state, observation)
                     fault = ""
-                except Unusable as error:
+                except (Unusable, LinAlgError) as error:
                     fault = str(error)
             self._summaries = recent or self._summaries
             counted = [] if fault else list(recent.values())
