@@ -125,6 +125,7 @@ def carry_on(
         import_from(run.settings_folder)
         finished = run.ending and run.ending.outcome == "finished" and not run.may_be_on
         if finished and experiments in (None, run.completed):
+            amended(run.settings, changes)  # names a key that could not be changed anyway
             require_unedited(run, run.settings)
         else:
             plan = _plan_to_resume(run, experiments, changes)

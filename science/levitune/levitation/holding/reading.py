@@ -40,6 +40,8 @@ def read_latest(recent: Sequence[Summary], settings: CellSettings, fresh_spread:
     if latest.deviations.informative:
         _, weight, average, _ = alone(latest.deviations, np.array(fresh_spread))
         log_rate, variance = log_rate + average, variance + 1 / weight
+    elif latest.deviations.averaged:
+        variance += fresh_spread**2 / latest.deviations.averaged
     drive = latest.setting["frequency_hz"], latest.setting["amplitude_vpp"]
     return Reading(*drive, int(data.kind[-1]), float(log_rate), float(variance))
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from levitune.base.values import Arrays, Floats
+from levitune.resonance import measurements
 from levitune.resonance.belief import NO_PEAK, Belief
 from levitune.resonance.follower import motion
 from levitune.resonance.follower.curve import SHIFT_PER_KELVIN, Origin, departures
@@ -32,7 +33,7 @@ _DRAWS = 500
 _PRIORS = {
     ENERGY_SLOPE: (0.0, 0.009),
     WIDTH_SLOPE: (0.004, 0.004),
-    EXPONENT: (2.0, 0.15),
+    EXPONENT: (measurements.EXPONENT.mean, measurements.EXPONENT.sd),
     TILT: (0.0, 0.08),
     BEND: (0.01, 0.015),
     OFFSET: (0.0, 0.04),
