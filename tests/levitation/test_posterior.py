@@ -239,3 +239,11 @@ def test_a_recording_that_starts_during_the_hold_needs_no_release_time():
     posterior = infer(observations)
     assert abs(score(posterior, "peak_rate_per_s", 30)) < 3.5
     assert not failed(posterior)
+
+
+def test_beads_of_one_size_do_not_widen_a_small_spread():
+    """After a long fall, the reduction takes a fast bead to be a large one that sank further."""
+    cell = Simulation(spread=0.1, lasting_share=0, diameter_spread=0, tracers=60, clumping=False)
+    rig = TraceRig(cell, 0)
+    found = infer([rig.measure(setting(cell, x, release_s=6.4)) for x in (0, 1, -1, 0.5, -0.5, 2)])
+    assert found.findings.parameters["spread"].median == pytest.approx(0.1, rel=0.08)

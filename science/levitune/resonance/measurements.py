@@ -26,6 +26,10 @@ class Deviations:
     """Infinite for a track that says nothing of it."""
     averaged: int = 0
     """If only their mean was measured, over how many tracers."""
+    size_sd: float = 0.0
+    size_effect: float = 0.0
+    """The values assume that the tracers' sizes give ln λ this sd, and were corrected for what size
+    does besides: so much for each unit of that."""
 
     @property
     def informative(self) -> bool:

@@ -54,6 +54,8 @@ class Fit:
     """With the finer shape held."""
     population: Population
     deviations: Estimates
+    by_speed: float
+    """How much higher a typical tracer's ln λ comes out, for each unit more of its ln U."""
     focus: Focus
     wander_s: Floats
     """(T,): the slow part of the focus's path."""
@@ -116,7 +118,12 @@ def fit_traces(binned: Binned, guess: Guess, geometry: Geometry) -> Fit:
     shake = whitened - motion.wander_um**2 * (unit := model.whiten(wander))
     by_wander = model.integrate_focus(shake + np.multiply.outer(focus.WANDERS_UM**2, unit))
     wander_s = motion.wander_um**2 * wander @ model.focus_weights(whitened, step)
-    return Fit(around, point, fitted, deviations, motion, wander_s, by_wander, *prior)
+    still, faster = (
+        model.own_fit(speed * np.eye(SHARED)[SPEED], np.zeros(len(wander))).mean[:, OWN_RATE]
+        for speed in (0, 1)
+    )
+    by_speed = float(np.median(Estimates.of(faster - still, variance[1], own_sd[1]).value[good]))
+    return Fit(around, point, fitted, deviations, by_speed, motion, wander_s, by_wander, *prior)
 
 
 def _length(step: Floats, posterior: Quadratic) -> float:

@@ -8,7 +8,7 @@ import numpy as np
 from levitune.base.values import Floats, Indices
 from levitune.bayes.contract import Observation, Setting
 from levitune.levitation.geometry import Geometry
-from levitune.levitation.reduce import focus
+from levitune.levitation.reduce import focus, priors
 from levitune.levitation.reduce.fit import Fit, fit_traces
 from levitune.levitation.reduce.focus import Focus
 from levitune.levitation.reduce.initial_guess import Guess, first_guess
@@ -90,7 +90,9 @@ def summarise_fit(observation: Observation, traces: Traces, guess: Guess, fit: F
         rate=limit or RateLikelihood.of(fit, rate_per_s, by_tracers, guess.release_s),
         rate_per_s=rate_per_s,
         wander_log_likelihood=evidence - evidence.max(),
-        deviations=Deviations(traces.sightings, deviation, variance, averaged),
+        deviations=Deviations(
+            traces.sightings, deviation, variance, averaged, priors.SPEED_SCATTER, fit.by_speed
+        ),
         tracks=_track_rates(traces, fit, rate_per_s, sd_per_s / rate_per_s, limit),
         focus=fit.focus,
         gain_px_s=guess.gain_px_s * float(fit.best.shared[GAIN]),

@@ -57,11 +57,17 @@ class RandomEffects:
                 table[..., 1 + count + index] -= loading**2
                 table[..., 1 + 2 * count + index] = loading
         self._table = table
+        sizes = [measurements.deviations[index] for index in followed]
+        self._size_variance = max((each.size_sd**2 for each in sizes), default=0.0)
+        self._size_effect = max(sum(each.size_effect for each in sizes) / (len(sizes) or 1), 0.0)
 
     def __call__(self, spread: Floats, lasting_share: Floats) -> Effects:
+        fresh, lasting = spread**2 * (1 - lasting_share), spread**2 * lasting_share
+        # Size lasts. If less lasts than size was to explain, correcting for it widened the rest.
+        fresh += 2 * self._size_effect * np.maximum(self._size_variance - lasting, 0)
         rows, columns = (
-            np.log(np.maximum(spread * np.sqrt(share), 1e-9) / _LEAST_SPREAD) / _LOG_STEP
-            for share in (1 - lasting_share, lasting_share)
+            np.log(np.maximum(np.sqrt(variance), 1e-9) / _LEAST_SPREAD) / _LOG_STEP
+            for variance in (fresh, lasting)
         )
         at = _interpolate(self._table, rows, columns)
         return Effects(at[0], *at[1:].reshape(3, -1, len(spread)))
