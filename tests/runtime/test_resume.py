@@ -111,3 +111,5 @@ def test_pause_holds_with_the_output_off_and_stop_does_not_wait_for_the_acquisit
     lab.release("measure")
     assert resume_run(lab.path) == undisturbed_result(lab.folder, 4)
     assert lab.run.settings["run"]["reserve_mb"] == 1
+    with pytest.raises(InputError, match="cannot change"):  # even though it is finished
+        resume_run(lab.path, changes={"stop.max_experiments": "9"})

@@ -133,13 +133,14 @@ def _explain(model: type[BaseModel], error: ErrorDetails, prefix: Location) -> s
 
 
 def _unknown(location: Location, known: Sequence[Location]) -> str:
-    """A key that is spelt rightly but stands in the wrong section is the nearest of all."""
+    """A key that is spelt rightly but is in the wrong section, or lacks its unit, is nearest."""
     name = str(location[-1]).lower().replace("-", "_")
     siblings = [key for key in known if list(key[:-1]) == list(location[:-1])]
 
     def likeness(key: Location) -> float:
         ratio = difflib.SequenceMatcher(None, name[:100], str(key[-1])).ratio()
-        return max(ratio, 0.8 * str(key[-1]).startswith(name)) + 0.1 * (key in siblings)
+        begins = 0.8 * str(key[-1]).startswith(name) + 0.15 * str(key[-1]).startswith(f"{name}_")
+        return max(ratio, begins) + 0.1 * (key in siblings)
 
     nearest = max(known, key=likeness, default=None)
     message = f"unknown key {_dotted(location)!r:.80}"
